@@ -26,8 +26,9 @@ extern "C" {
 typedef struct hr_context hr_context;
 
 /* Supplies arrays on the context's device, and scratch on a GPU. Working buffers on the host,
- * pinned staging and a GPU's constant tables do not come from here. Both functions may be called
- * from any thread, several at once, and must stay usable until the context and its arrays are gone.
+ * pinned staging, a GPU's constant tables and its 512 KiB of counters for each stream do not come
+ * from here. Both functions may be called from any thread, several at once, and must stay usable
+ * until the context and its arrays are gone.
  */
 typedef struct hr_allocator {
     size_t struct_size;

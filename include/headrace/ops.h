@@ -1,57 +1,31 @@
-/* Array operations. They run on the context's device, where their input must be unless they say
- * otherwise.
+/* Array operations, for every element type, on the CPU and on a GPU. They share these rules:
  *
- * An operation that touches host memory returns when it is complete. One whose input and result are
- * on the GPU only queues work on options->stream, and a fault surfaces at the next wait.
+ *  - An operation runs on the context's device, and its views must be there unless it says
+ *    otherwise. Views may have any strides. Where order matters, or an index is given, a view is
+ *    the sequence of its elements in C order.
+ *  - A result that is given by pointer is on options->result_device.
+ *  - An operation that reads or writes elements in host memory returns when it is complete. One
+ *    whose elements and results are all on the GPU only queues work on options->stream, and a fault
+ *    surfaces at the next wait. Descriptions, such as views, bin edges and operators, are in host
+ *    memory and are not needed once the call has returned.
+ *  - An output shares no element with an input or another output, unless the operation lets it be
+ *    the very same view, and holds no element twice. If the strides leave that in doubt, the call
+ *    is refused.
+ *  - A call that refuses its arguments writes nothing. After any other failure, such as being
+ *    cancelled, the contents of its outputs are unspecified.
  */
 #ifndef HEADRACE_OPS_H
 #define HEADRACE_OPS_H
 
-#include <headrace/context.h>
-#include <headrace/status.h>
-#include <headrace/view.h>
+#include <headrace/copy.h>
+#include <headrace/distinct.h>
+#include <headrace/histogram.h>
+#include <headrace/operator.h>
+#include <headrace/quantile.h>
+#include <headrace/reduce.h>
+#include <headrace/search.h>
+#include <headrace/sort.h>
+#include <headrace/stats.h>
+#include <headrace/transform.h>
 
-#include <stddef.h>
-#include <stdint.h>
-
-#ifdef __cplusplus
-extern "C" {
-#endif
-
-/* With a count of 0, mean and std are NaN, and min and max are NaN for floats and 0 for integers.
- * Infinities are counted and propagate as in NumPy's nanmean and nanstd, and -0.0 is below +0.0. */
-typedef struct hr_summary {
-    uint64_t count;     /* elements that are neither NaN nor the blank value */
-    uint64_t nan_count; /* all the others */
-    hr_scalar min;
-    hr_scalar max;
-    double mean;
-    double std; /* of the population: the divisor is `count` */
-} hr_summary;
-
-typedef struct hr_stats_options {
-    size_t struct_size;
-    /* Bit k keeps axis k: there is one summary for each index of the kept axes, in C order.
-     * 0 summarises the whole view; 1 gives one summary for each frame of a stack. */
-    uint64_t keep_axes;
-    const hr_scalar *blank; /* integer input only: a value to treat as NaN; NULL for none */
-} hr_stats_options;
-
-/* Summarises `input` in one pass. `summaries` is on options->result_device and has `summary_count`
- * entries, which must be the product of the kept extents. On the CPU, or on one model of GPU, the
- * result is the same to the last bit whatever the thread count or the alignment of the data. */
-HR_API HR_NODISCARD hr_status hr_stats(hr_context *context, const hr_view *input,
-                                       const hr_stats_options *stats_options,
-                                       const hr_options *options, hr_summary *summaries,
-                                       uint64_t summary_count, hr_error *error);
-
-/* Copies between views of one type and shape that do not overlap. Each is in host memory or on the
- * context's device. In this release both must be dense and in C order (HR_ERROR_UNSUPPORTED). */
-HR_API HR_NODISCARD hr_status hr_copy(hr_context *context, const hr_view *source,
-                                      const hr_view *destination, const hr_options *options,
-                                      hr_error *error);
-
-#ifdef __cplusplus
-}
-#endif
 #endif

@@ -31,7 +31,8 @@ typedef enum hr_status {
     HR_ERROR_MEMORY = 7,      /* the host or the device is out of memory */
     HR_ERROR_NO_DEVICE = 8,   /* no such GPU, no driver, or a build without CUDA */
     HR_ERROR_DEVICE = 9,      /* the CUDA driver reported a failure */
-    HR_ERROR_CANCELLED = 10,  /* the progress callback asked to stop */
+    HR_ERROR_CANCELLED = 10,  /* a callback asked to stop */
+    HR_ERROR_COMPILE = 11,    /* the caller's source for a GPU does not compile */
     HR_STATUS_RANGE = INT32_MAX
 } hr_status;
 

@@ -34,6 +34,9 @@ typedef union hr_scalar {
     double as_float;  /* float32 and float64 */
 } hr_scalar;
 
+/* The index of an element that is not there. */
+#define HR_NO_INDEX UINT64_MAX
+
 typedef enum hr_device_kind {
     HR_DEVICE_CPU = 0,
     HR_DEVICE_CUDA = 1,

@@ -25,6 +25,7 @@ const char *hr_status_name(hr_status status) {
         [HR_ERROR_NO_DEVICE] = "HR_ERROR_NO_DEVICE",
         [HR_ERROR_DEVICE] = "HR_ERROR_DEVICE",
         [HR_ERROR_CANCELLED] = "HR_ERROR_CANCELLED",
+        [HR_ERROR_COMPILE] = "HR_ERROR_COMPILE",
     };
     return (size_t)status < sizeof names / sizeof *names ? names[status] : "unknown status";
 }
