@@ -8,29 +8,15 @@
  *     for i < range.vectors: hr_vector_load(data + range.head + i * hr_vector<T>::items)
  *     the last range.tail items, one at a time
  *
+ * A second range that is aligned differently is read with hr_vector_load_unaligned. Every load and
+ * store takes an hr_cache hint (access.h) as its last argument, and keeps it on every path.
+ *
  * It needs C++17, and also compiles for the host, without CUDA.
  */
 #ifndef HEADRACE_DEVICE_VECTOR_H
 #define HEADRACE_DEVICE_VECTOR_H
 
-#include <stddef.h>
-#include <stdint.h>
-#include <string.h>
-
-/* This differs between targets, so host code must not size anything by it. CUDA 12.9 brought the
- * 32-byte instructions, which reach global memory only; shared memory takes two of 16. */
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 1000 &&                                             \
-    __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1209
-#define HR_VECTOR_BYTES 32
-#else
-#define HR_VECTOR_BYTES 16
-#endif
-
-#ifdef __CUDACC__
-#define HR_VECTOR_FUNCTION __host__ __device__ __forceinline__
-#else
-#define HR_VECTOR_FUNCTION inline
-#endif
+#include <headrace/device/access.h>
 
 /* The widest access that divides `Bytes`. */
 template <size_t Bytes>
@@ -50,42 +36,101 @@ struct hr_vector {
     alignas(width > alignof(T) ? width : alignof(T)) T item[N];
 };
 
-/* What one instruction moves. Like char, it may alias any object. */
-template <size_t Width>
-struct __attribute__((may_alias, aligned(Width))) hr_vector_access {
-    uint32_t word[Width / 4];
-};
-
-template <>
-struct __attribute__((may_alias)) hr_vector_access<2> {
-    uint16_t word;
-};
-
-template <>
-struct __attribute__((may_alias)) hr_vector_access<1> {
-    uint8_t word;
-};
-
 /* `aligned` is a multiple of hr_vector<T, N>::width. */
 template <typename T, size_t N = hr_vector_items<T>>
-HR_VECTOR_FUNCTION hr_vector<T, N> hr_vector_load(const T *aligned) {
-    using access = hr_vector_access<hr_vector<T, N>::width>;
-    access parts[N * sizeof(T) / sizeof(access)];
-    for (size_t i = 0; i < sizeof parts / sizeof(access); i++) {
-        parts[i] = reinterpret_cast<const access *>(aligned)[i];
-    }
+HR_VECTOR_FUNCTION hr_vector<T, N> hr_vector_load(const T *aligned,
+                                                  hr_cache hint = HR_CACHE_DEFAULT) {
     hr_vector<T, N> vector;
-    memcpy(vector.item, parts, sizeof parts);
+    hr_detail::load<hr_vector<T, N>::width, sizeof vector>(vector.item, aligned, hint);
     return vector;
 }
 
 template <typename T, size_t N>
-HR_VECTOR_FUNCTION void hr_vector_store(T *aligned, const hr_vector<T, N> &vector) {
-    using access = hr_vector_access<hr_vector<T, N>::width>;
-    access parts[N * sizeof(T) / sizeof(access)];
-    memcpy(parts, vector.item, sizeof parts);
-    for (size_t i = 0; i < sizeof parts / sizeof(access); i++) {
-        reinterpret_cast<access *>(aligned)[i] = parts[i];
+HR_VECTOR_FUNCTION void hr_vector_store(T *aligned, const hr_vector<T, N> &vector,
+                                        hr_cache hint = HR_CACHE_DEFAULT) {
+    hr_detail::store<hr_vector<T, N>::width, sizeof vector>(aligned, vector.item, hint);
+}
+
+/* One item with a hint, for heads and tails. */
+template <typename T>
+HR_VECTOR_FUNCTION T hr_item_load(const T *address, hr_cache hint = HR_CACHE_DEFAULT) {
+    T item;
+    hr_detail::load<hr_vector_width<alignof(T)>, sizeof item>(&item, address, hint);
+    return item;
+}
+
+template <typename T>
+HR_VECTOR_FUNCTION void hr_item_store(T *address, const T &item, hr_cache hint = HR_CACHE_DEFAULT) {
+    hr_detail::store<hr_vector_width<alignof(T)>, sizeof item>(address, &item, hint);
+}
+
+/* N items from any item's address, at full width and without a branch. It loads the aligned
+ * accesses that hold them, so it reads up to width - 1 bytes more on each side. */
+template <typename T, size_t N = hr_vector_items<T>>
+HR_VECTOR_FUNCTION hr_vector<T, N> hr_vector_load_unaligned(const T *address,
+                                                            hr_cache hint = HR_CACHE_DEFAULT) {
+    constexpr size_t width = hr_vector<T, N>::width;
+    hr_vector<T, N> vector;
+    if constexpr (width < 4 || width <= alignof(T)) {
+        hr_detail::load<hr_vector_width<alignof(T)>, sizeof vector>(vector.item, address, hint);
+    } else {
+        const uint32_t skew = reinterpret_cast<uintptr_t>(address) % width;
+        const char *aligned = reinterpret_cast<const char *>(address) - skew;
+        uint32_t words[(sizeof vector + width) / 4];
+        hr_detail::load<width, sizeof vector>(words, aligned, hint);
+        hr_detail::load<width, width>(words + sizeof vector / 4,
+                                      aligned + sizeof vector - (skew == 0 ? width : 0), hint);
+        hr_detail::drop_bytes<width, alignof(T)>(words, skew);
+        memcpy(vector.item, words, sizeof vector);
+    }
+    return vector;
+}
+
+/* Whether hr_vector_load_unaligned stays within `count` items at `data`, for any vector that lies
+ * within the items from `first` up to `end`. */
+template <typename T, size_t N = hr_vector_items<T>>
+HR_VECTOR_FUNCTION bool hr_vector_is_inside(const T *data, uint64_t count, uint64_t first,
+                                            uint64_t end) {
+    constexpr size_t width = hr_vector<T, N>::width;
+    const uintptr_t start = reinterpret_cast<uintptr_t>(data);
+    return ((start + first * sizeof(T)) & ~(width - 1)) >= start &&
+           start + end * sizeof(T) <= ((start + count * sizeof(T)) & ~(width - 1));
+}
+
+/* Items `first` to first + N - 1 of the `count` at `data`, with `fill` for those past the end. Any
+ * alignment gets full-width loads, except at the range's two ends: nothing outside it is read. */
+template <typename T, size_t N = hr_vector_items<T>>
+HR_VECTOR_FUNCTION hr_vector<T, N> hr_vector_load_guarded(const T *data, uint64_t count,
+                                                          uint64_t first, T fill = T(),
+                                                          hr_cache hint = HR_CACHE_DEFAULT) {
+    if (hr_vector_is_inside<T, N>(data, count, first, first + N)) {
+        return hr_vector_load_unaligned<T, N>(data + first, hint);
+    }
+    const uint32_t present = first >= count ? 0 : count - first < N ? count - first : N;
+    hr_vector<T, N> vector;
+    HR_UNROLL
+    for (uint32_t i = 0; i < N; i++) {
+        vector.item[i] = i < present ? hr_item_load(data + first + i, hint) : fill;
+    }
+    return vector;
+}
+
+/* Stores those of the items that fall within the range; one by one unless they all do, and are
+ * aligned. A full-width store to any address takes the neighbours' items: see warp.h. */
+template <typename T, size_t N>
+HR_VECTOR_FUNCTION void hr_vector_store_guarded(T *data, uint64_t count, uint64_t first,
+                                                const hr_vector<T, N> &vector,
+                                                hr_cache hint = HR_CACHE_DEFAULT) {
+    const uint32_t present = first >= count ? 0 : count - first < N ? count - first : N;
+    if (present == N && reinterpret_cast<uintptr_t>(data + first) % vector.width == 0) {
+        hr_vector_store(data + first, vector, hint);
+        return;
+    }
+    HR_UNROLL
+    for (uint32_t i = 0; i < N; i++) {
+        if (i < present) {
+            hr_item_store(data + first + i, vector.item[i], hint);
+        }
     }
 }
 
@@ -113,7 +158,5 @@ HR_VECTOR_FUNCTION hr_vector_range hr_vector_split(const T *address, uint64_t co
     }
     return {head, (count - head) / N, (count - head) % N};
 }
-
-#undef HR_VECTOR_FUNCTION
 
 #endif
