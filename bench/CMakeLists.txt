@@ -1,6 +1,7 @@
 # The native benchmarks. run.py runs them all; each also runs alone.
 
 set(HEADRACE_NVCOMP "" CACHE PATH "Folder with the include/ and lib/ or lib64/ of nvCOMP 6 or later")
+set(HEADRACE_CCCL "" CACHE PATH "Folder with the cub/, cuda/ and thrust/ headers of CCCL 3.6 or later")
 
 add_library(bench_support STATIC harness.c images.c staging.c)
 target_link_libraries(bench_support PUBLIC headrace_internal)
@@ -26,6 +27,9 @@ target_sources(bench_support PRIVATE kernels.c)
 add_benchmark(transfer)
 add_benchmark(decode)
 add_benchmark(stats)
+if(HEADRACE_CCCL)
+  add_subdirectory(ops)
+endif()
 
 if(NOT HEADRACE_NVCOMP)
   message(STATUS "Headrace: HEADRACE_NVCOMP is not set, so the benchmarks leave nvCOMP out")

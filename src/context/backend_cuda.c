@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "cuda/memory.h"
+#include "cuda/pad.h"
 #include "cuda/staging.h"
 
 static hr_status enter(hr_context *context, hr_error *error) {
@@ -45,6 +46,7 @@ static hr_status wait_for_device(hr_context *context, hr_error *error) {
 
 static hr_status trim(hr_context *context, hr_error *error) {
     HR_TRY(wait_for_device(context, error));
+    hr_pad_pool_trim(context->gpu);
     hr_staging_pool_trim(context->gpu);
     return hr_device_pool_trim(context->gpu, error);
 }

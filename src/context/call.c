@@ -23,6 +23,7 @@ hr_status hr_call_begin(hr_call *call, hr_context *context, const hr_options *op
         .context = context,
         .stream = chosen.stream,
         .threads = chosen.threads != 0 ? (int32_t)chosen.threads : context->default_threads,
+        .memory_limit = chosen.memory_limit,
         .host_limit = chosen.memory_limit != 0 ? chosen.memory_limit : DEFAULT_HOST_LIMIT,
         .device_limit = chosen.memory_limit != 0 ? chosen.memory_limit : DEFAULT_DEVICE_LIMIT,
         .progress = chosen.progress,

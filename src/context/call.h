@@ -12,6 +12,7 @@ typedef struct hr_call {
     hr_context *context;
     void *stream;
     int32_t threads;
+    uint64_t memory_limit; /* as the caller gave it: 0 for none */
     uint64_t host_limit;   /* bytes of working memory */
     uint64_t device_limit; /* the same on the GPU */
     hr_progress_fn progress;

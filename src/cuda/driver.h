@@ -1,7 +1,7 @@
 /* The CUDA driver, opened at run time so that the library loads on a machine without one.
  *
  * The few entry points in use are declared here, by their versioned symbols, so that the host code
- * builds without the toolkit and runs on any driver from CUDA 11.2 on. Device addresses are held as
+ * builds without the toolkit and runs on any driver from CUDA 12.0 on. Device addresses are held as
  * pointers, which the 64-bit ABIs pass like CUdeviceptr. A test compares all this with cuda.h.
  */
 #ifndef HR_CUDA_DRIVER_H
@@ -22,6 +22,7 @@ enum {
     HR_CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR = 39,
     HR_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75,
     HR_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76,
+    HR_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = 97,
     HR_CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED = 115,
     HR_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
     HR_CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL = 9,
@@ -68,6 +69,7 @@ typedef struct hr_cu_pool_properties {
                        unsigned shared_bytes, void *stream, void **parameters, void **extra))      \
     X(cuStreamCreate, (void **stream, unsigned flags))                                             \
     X(cuStreamDestroy_v2, (void *stream))                                                          \
+    X(cuStreamGetId, (void *stream, unsigned long long *id))                                       \
     X(cuStreamSynchronize, (void *stream))                                                         \
     X(cuStreamWaitEvent, (void *stream, void *event, unsigned flags))                              \
     X(cuEventCreate, (void **event, unsigned flags))                                               \

@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "cuda/kernels.h"
 #include "cuda/memory.h"
+#include "cuda/pad.h"
 #include "cuda/staging.h"
 
 #include <stdlib.h>
@@ -34,22 +35,31 @@ static hr_status get_attribute(const hr_gpu *gpu, int attribute, uint32_t *value
     return HR_CU(gpu->driver, error, cuDeviceGetAttribute, (int *)value, attribute, gpu->device);
 }
 
+static hr_status get_attributes(hr_gpu *gpu, hr_error *error) {
+    uint32_t major = 0;
+    uint32_t minor = 0;
+    HR_TRY(get_attribute(gpu, HR_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major, error));
+    HR_TRY(get_attribute(gpu, HR_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor, error));
+    gpu->compute_capability = 10 * major + minor;
+    HR_TRY(get_attribute(gpu, HR_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &gpu->multiprocessors,
+                         error));
+    HR_TRY(get_attribute(gpu, HR_CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR,
+                         &gpu->threads_per_multiprocessor, error));
+    return get_attribute(gpu, HR_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
+                         &gpu->max_shared_bytes, error);
+}
+
 hr_status hr_gpu_describe(int32_t ordinal, hr_device_info *info, hr_error *error) {
     hr_gpu gpu = {0};
     HR_TRY(find_device(ordinal, &gpu, error));
     size_t memory = 0;
-    uint32_t processors = 0;
-    uint32_t major = 0;
-    uint32_t minor = 0;
     HR_TRY(HR_CU(gpu.driver, error, cuDeviceGetName, info->name, sizeof info->name, gpu.device));
     HR_TRY(HR_CU(gpu.driver, error, cuDeviceTotalMem_v2, &memory, gpu.device));
     HR_TRY(HR_CU(gpu.driver, error, cuDriverGetVersion, &info->driver_version));
-    HR_TRY(get_attribute(&gpu, HR_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &processors, error));
-    HR_TRY(get_attribute(&gpu, HR_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major, error));
-    HR_TRY(get_attribute(&gpu, HR_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor, error));
+    HR_TRY(get_attributes(&gpu, error));
     info->memory_bytes = memory;
-    info->processors = (int32_t)processors;
-    info->compute_capability = (int32_t)(10 * major + minor);
+    info->processors = (int32_t)gpu.multiprocessors;
+    info->compute_capability = (int32_t)gpu.compute_capability;
     return HR_OK;
 }
 
@@ -65,15 +75,13 @@ hr_status hr_gpu_of_pointer(const void *pointer, int32_t *ordinal, hr_error *err
 
 static hr_status set_up(int32_t ordinal, hr_gpu *gpu, hr_error *error) {
     HR_TRY(find_device(ordinal, gpu, error));
-    HR_TRY(get_attribute(gpu, HR_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &gpu->multiprocessors,
-                         error));
-    HR_TRY(get_attribute(gpu, HR_CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR,
-                         &gpu->threads_per_multiprocessor, error));
+    HR_TRY(get_attributes(gpu, error));
     void *primary = NULL;
     HR_TRY(HR_CU(gpu->driver, error, cuDevicePrimaryCtxRetain, &primary, gpu->device));
     gpu->primary_context = primary;
     HR_TRY(hr_kernel_cache_create(gpu, error));
     HR_TRY(hr_staging_pool_create(gpu, error));
+    HR_TRY(hr_pad_pool_create(gpu, error));
     HR_TRY(hr_gpu_enter(gpu, error));
     const hr_status status = hr_device_pool_create(gpu, error);
     hr_gpu_leave(gpu);
@@ -100,6 +108,7 @@ void hr_gpu_close(hr_gpu *gpu) {
         if (entered) {
             (void)gpu->driver->cuCtxSynchronize(); /* queued kernels still need their modules */
         }
+        hr_pad_pool_destroy(gpu);
         hr_device_pool_destroy(gpu);
         hr_staging_pool_destroy(gpu);
         hr_kernel_cache_destroy(gpu);

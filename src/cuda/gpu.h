@@ -13,9 +13,12 @@ typedef struct hr_gpu {
     void *primary_context;
     uint32_t multiprocessors;
     uint32_t threads_per_multiprocessor;
+    uint32_t max_shared_bytes;   /* for one block */
+    uint32_t compute_capability; /* 10 x major + minor */
     struct hr_kernel_cache *kernels;
     struct hr_device_pool *memory;
     struct hr_staging_pool *staging;
+    struct hr_pad_pool *pads;
 } hr_gpu;
 
 HR_NODISCARD hr_status hr_gpu_count(int32_t *count, hr_error *error);

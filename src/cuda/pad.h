@@ -13,7 +13,6 @@ typedef struct hr_pad {
     void *scratch; /* holds anything */
     struct hr_pad *next;
     unsigned long long stream_id;
-    bool is_kept;
     bool is_spoilt;
 } hr_pad;
 

@@ -22,6 +22,10 @@ void hr_flat_in_any_order(const hr_view *view, hr_flat *flat);
 void hr_flat_pair(const hr_view *leader, const hr_view *follower, hr_flat *flat_leader,
                   hr_flat *flat_follower);
 
+/* The frame that begins at `start`. */
+void hr_flat_of_frame(const hr_frames *frames, const char *start, uint32_t element_bytes,
+                      hr_flat *flat);
+
 HR_INLINE bool hr_flat_is_dense(const hr_flat *flat) {
     return flat->axis_count == 1 && flat->axes[0].stride == flat->element_bytes;
 }

@@ -9,9 +9,7 @@ static int compare_axes(const void *first, const void *second) {
     return (a > b) - (a < b);
 }
 
-/* Writes `axes` to `joined`, with each axis that continues the one before it made part of that. */
-static uint32_t join_axes(const hr_axis *axes, uint32_t count, int64_t element_bytes,
-                          hr_axis *joined) {
+uint32_t hr_axes_join(const hr_axis *axes, uint32_t count, int64_t element_bytes, hr_axis *joined) {
     joined[0] = count > 0 ? axes[0] : (hr_axis){.extent = 1, .stride = element_bytes};
     hr_axis *last = joined;
     for (uint32_t i = 1; i < count; i++) {
@@ -54,7 +52,7 @@ void hr_frames_of_view(const hr_view *view, uint64_t keep_axes, hr_frames *frame
         }
     }
     qsort(inner, inner_count, sizeof inner[0], compare_axes);
-    frames->inner_axes = join_axes(inner, inner_count, element_bytes, frames->axes);
+    frames->inner_axes = hr_axes_join(inner, inner_count, element_bytes, frames->axes);
     frames->outer_axes =
-        join_axes(outer, outer_count, element_bytes, frames->axes + frames->inner_axes);
+        hr_axes_join(outer, outer_count, element_bytes, frames->axes + frames->inner_axes);
 }

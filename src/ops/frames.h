@@ -24,6 +24,10 @@ typedef struct hr_frames {
 /* Bit k of `keep_axes` says that axis k of the checked view runs across frames. */
 void hr_frames_of_view(const hr_view *view, uint64_t keep_axes, hr_frames *frames);
 
+/* Writes `axes` to `joined`, which may be the same, with each axis that continues the one before it
+ * made part of that. Returns how many are left, which is at least one. */
+uint32_t hr_axes_join(const hr_axis *axes, uint32_t count, int64_t element_bytes, hr_axis *joined);
+
 HR_INLINE int64_t hr_axes_offset(const hr_axis *axes, uint32_t count, uint64_t index) {
     int64_t offset = 0;
     for (; count > 1; count--, axes++) {

@@ -3,6 +3,7 @@
 #include "core/dtype.h"
 #include "core/error.h"
 #include "core/sized.h"
+#include "ops/result.h"
 
 #include <inttypes.h>
 
@@ -59,11 +60,10 @@ static hr_status check_summaries(const hr_call *call, const hr_stats_job *job,
                        "summary_count is %" PRIu64 ", but the kept axes give %" PRIu64,
                        summary_count, job->frames.count);
     }
-    const int64_t shape[] = {(int64_t)summary_count, sizeof(hr_summary) / sizeof(uint64_t)};
-    const hr_view view = {job->summaries, call->result_device, HR_UINT64, 2, shape, NULL};
-    uint64_t words = 0;
-    return job->summaries_on_host ? hr_view_check(&view, "summaries", &words, call->error)
-                                  : hr_call_check_view(call, &view, "summaries", &words);
+    if (summary_count > INT64_MAX / sizeof(hr_summary)) {
+        return HR_FAIL(call->error, HR_ERROR_ARGUMENT, "summaries: more than 2^63 bytes");
+    }
+    return hr_result_check(call, job->summaries, summary_count * sizeof(hr_summary), "summaries");
 }
 
 static hr_status summarise(const hr_call *call, const hr_view *input,

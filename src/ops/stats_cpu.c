@@ -3,6 +3,7 @@
 #include "ops/stats.h"
 
 #include "core/error.h"
+#include "ops/flat.h"
 #include "ops/stats_chunk.h"
 
 enum {
@@ -28,27 +29,6 @@ typedef struct stats_run {
     hr_status status; /* worker 0's alone */
 } stats_run;
 
-HR_INLINE void copy_strided(char *to, const char *from, int64_t stride, size_t count,
-                            size_t bytes) {
-    for (size_t i = 0; i < count; i++) {
-        memcpy(to + i * bytes, from + (int64_t)i * stride, bytes);
-    }
-}
-
-static void copy_run(char *to, const char *from, int64_t stride, size_t count, uint32_t bytes) {
-    if (stride == bytes) {
-        memcpy(to, from, count * bytes);
-    } else if (bytes == 1) {
-        copy_strided(to, from, stride, count, 1);
-    } else if (bytes == 2) {
-        copy_strided(to, from, stride, count, 2);
-    } else if (bytes == 4) {
-        copy_strided(to, from, stride, count, 4);
-    } else {
-        copy_strided(to, from, stride, count, 8);
-    }
-}
-
 static hr_moments summarise_chunk(const stats_run *run, const char *frame, uint64_t first,
                                   size_t length) {
     const hr_frames *frames = &run->job->frames;
@@ -57,15 +37,9 @@ static hr_moments summarise_chunk(const stats_run *run, const char *frame, uint6
         return run->kernel(format, frame + first * format->bytes, length);
     }
     _Alignas(64) char gathered[HR_CPU_CHUNK_BYTES];
-    const hr_axis row = frames->axes[0];
-    for (size_t done = 0; done < length;) {
-        const uint64_t index = first + done;
-        const size_t count = hr_min_u64(length - done, row.extent - index % row.extent);
-        copy_run(gathered + done * format->bytes, frame + hr_element_offset(frames, index),
-                 row.stride, count, format->bytes);
-        done += count;
-    }
-    return run->kernel(format, gathered, length);
+    hr_flat flat;
+    hr_flat_of_frame(frames, frame, format->bytes, &flat);
+    return run->kernel(format, hr_flat_run(&flat, first, length, gathered), length);
 }
 
 static void summarise_span(const stats_run *run, uint64_t span) {

@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "cuda/kernels.h"
 #include "cuda/staging.h"
+#include "ops/result.h"
 #include "ops/stats_params.h"
 
 #include <stdlib.h>
@@ -184,13 +185,6 @@ static hr_status queue_stats(const hr_call *call, stats_plan *plan, hr_summary *
     return status;
 }
 
-/* Waits even after a failure, because work that was queued before it writes to the host. */
-static hr_status wait_after(const hr_call *call, hr_status queued) {
-    const hr_status waited = call->context->backend->wait(call->context, call->stream,
-                                                          queued == HR_OK ? call->error : NULL);
-    return queued == HR_OK ? waited : queued;
-}
-
 /* Has the kernels write a few results straight to `pinned`. */
 static hr_status run_through_slot(const hr_call *call, stats_plan *plan, void *pinned,
                                   hr_summary *summaries) {
@@ -199,11 +193,11 @@ static hr_status run_through_slot(const hr_call *call, stats_plan *plan, void *p
         params->batch_frames = 1;
         params->batch_chunks = (uint32_t)params->results.chunks_per_frame;
         params->results.partials = pinned;
-        HR_TRY(wait_after(call, launch_chunks(call, plan)));
+        HR_TRY(hr_wait_after(call, launch_chunks(call, plan)));
         *summaries = merge_on_host(&params->results);
         return HR_OK;
     }
-    HR_TRY(wait_after(call, queue_stats(call, plan, pinned, false)));
+    HR_TRY(hr_wait_after(call, queue_stats(call, plan, pinned, false)));
     memcpy(summaries, pinned, params->frames.count * sizeof *summaries);
     return HR_OK;
 }
@@ -215,7 +209,7 @@ hr_status hr_stats_cuda(const hr_call *call, const hr_stats_job *job) {
         return queue_stats(call, &plan, job->summaries, false);
     }
     if (job->frames.count > MAX_PINNED_SUMMARIES) {
-        return wait_after(call, queue_stats(call, &plan, job->summaries, true));
+        return hr_wait_after(call, queue_stats(call, &plan, job->summaries, true));
     }
     hr_slot *slot = NULL;
     HR_TRY(hr_slot_take(call->context->gpu, &slot, call->error));

@@ -14,6 +14,7 @@ struct queue {
     queue *next;
     work *first;
     work *last;
+    unsigned long long id;
     uint64_t added;
     uint64_t done;
     bool in_use;
@@ -32,8 +33,10 @@ typedef struct wait_work {
 } wait_work;
 
 static queue legacy = {.in_use = true};
-static queue per_thread = {.next = &legacy, .in_use = true, .blocking = true};
+static queue per_thread = {
+    .next = &legacy, .id = PER_THREAD_HANDLE, .in_use = true, .blocking = true};
 static queue *queues = &per_thread;
+static unsigned long long last_id = PER_THREAD_HANDLE;
 
 static mark end_of(queue *source) {
     return (mark){source, source->added};
@@ -125,6 +128,7 @@ static queue *take_idle_queue(void) {
         found->next = queues;
         queues = found;
     }
+    found->id = ++last_id;
     found->in_use = true;
     return found;
 }
@@ -145,6 +149,13 @@ hr_cu_result cuStreamDestroy_v2(void *stream) {
     queue_of(stream)->in_use = false;
     handle_destroy(stream);
     counts.streams--;
+    return HR_CUDA_SUCCESS;
+}
+
+hr_cu_result cuStreamGetId(void *stream, unsigned long long *id) {
+    BEGIN_CALL(STANDIN_ANY_CALL);
+    REQUIRE_QUEUE(target, stream);
+    *id = target->id;
     return HR_CUDA_SUCCESS;
 }
 

@@ -47,6 +47,9 @@ typedef struct test_case {
 void test_run_cases(hr_context *context, const uint64_t *tile_bytes,
                     void (*check)(const test_case *));
 
+/* Prints the case that a failure jumped out of, if there is one. */
+void test_name_failed_case(void);
+
 /* `length` dense elements on the host, to be freed with free(). */
 void *test_values_new(hr_dtype dtype, uint64_t length, test_fill fill, uint64_t seed);
 

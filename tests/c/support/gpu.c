@@ -1,6 +1,7 @@
 #include "support/gpu.h"
 
 #include "context/call.h"
+#include "support/cases.h"
 #include "support/check.h"
 
 #include <dlfcn.h>
@@ -104,6 +105,11 @@ void test_run_on_device(void **state) {
     const standin_counts before = test_standin_counts();
     test->context =
         test->kind == HR_DEVICE_CUDA ? test_gpu_context() : test_context_on(HR_DEVICE_CPU);
+    if (test->simd > test->context->simd) {
+        print_message("Skipped: this CPU lacks that instruction set\n");
+        skip();
+    }
+    test->context->simd = test->simd != HR_SIMD_AUTO ? test->simd : test->context->simd;
     test->run(test->context);
     (void)test_leave_device(state);
     test_assert_same_objects(before);
@@ -111,6 +117,7 @@ void test_run_on_device(void **state) {
 
 int test_leave_device(void **state) {
     test_on_device *test = *state;
+    test_name_failed_case();
     hr_context_destroy(test->context);
     test->context = NULL;
     return 0;

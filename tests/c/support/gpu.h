@@ -43,16 +43,21 @@ void test_vary_thread_order(void);
 
 /* Entries for a cmocka list that run `void test(hr_context *)` on a new context. On the stand-in
  * they also fail if the test misuses the driver or leaves anything behind in it. */
-#define TEST_ON_CPU(test) TEST_ON(test, " on the CPU", HR_DEVICE_CPU)
-#define TEST_ON_GPU(test) TEST_ON(test, " on the GPU", HR_DEVICE_CUDA)
+#define TEST_ON_CPU(test) TEST_ON(test, " on the CPU", HR_DEVICE_CPU, HR_SIMD_AUTO)
+#define TEST_ON_GPU(test) TEST_ON(test, " on the GPU", HR_DEVICE_CUDA, HR_SIMD_AUTO)
 #define TEST_ON_BOTH(test) TEST_ON_CPU(test), TEST_ON_GPU(test)
-#define TEST_ON(test, where, kind)                                                                 \
+#define TEST_ON_EVERY_LEVEL(test)                                                                  \
+    TEST_ON(test, " in portable C", HR_DEVICE_CPU, HR_SIMD_PORTABLE),                              \
+        TEST_ON(test, " with AVX2", HR_DEVICE_CPU, HR_SIMD_AVX2),                                  \
+        TEST_ON(test, " with AVX-512", HR_DEVICE_CPU, HR_SIMD_AVX512), TEST_ON_GPU(test)
+#define TEST_ON(test, where, kind, simd)                                                           \
     ((struct CMUnitTest){#test where, test_run_on_device, NULL, test_leave_device,                 \
-                         &(test_on_device){test, kind, NULL}})
+                         &(test_on_device){test, kind, simd, NULL}})
 
 typedef struct test_on_device {
     void (*run)(hr_context *context);
     hr_device_kind kind;
+    hr_simd simd;
     hr_context *context;
 } test_on_device;
 
