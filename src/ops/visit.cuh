@@ -1,0 +1,102 @@
+/* For kernels that count: they visit every item of a dense run once, in no fixed order, and the
+ * last block to finish gives the result. */
+#ifndef HR_OPS_VISIT_CUH
+#define HR_OPS_VISIT_CUH
+
+#include "cuda/kernel.cuh"
+
+#include <headrace/device/vector.h>
+
+#include <type_traits>
+
+/* The register that holds an item or its key. */
+template <typename Bits>
+using hr_word = std::conditional_t<sizeof(Bits) == 8, uint64_t, uint32_t>;
+
+template <typename Bits, typename Visit>
+HR_DEVICE void hr_visit_vector(const hr_vector<hr_word<Bits>> &vector, const Visit &visit) {
+#pragma unroll
+    for (const hr_word<Bits> word : vector.item) {
+#pragma unroll
+        for (uint32_t shift = 0; shift < 8 * sizeof word; shift += 8 * sizeof(Bits)) {
+            visit(hr_word<Bits>{Bits(word >> shift)});
+        }
+    }
+}
+
+/* Calls visit(bits) for the share of block `block` out of `blocks`. Each thread works on
+ * `AheadBytes` while the next as many are on their way; with 0 the code is much shorter. */
+template <typename Bits, uint32_t AheadBytes, typename Visit>
+HR_DEVICE void hr_visit_items(const void *data, uint64_t count, uint32_t block, uint32_t blocks,
+                              const Visit &visit) {
+    using word = hr_word<Bits>;
+    using vector = hr_vector<word>;
+    const Bits *items = static_cast<const Bits *>(data);
+    const hr_vector_range range = hr_vector_split(items, count);
+    const word *words = reinterpret_cast<const word *>(items + range.head);
+    const auto load = [&](uint64_t index) { return hr_vector_load(words + index * vector::items); };
+    uint64_t done = 0;
+    if constexpr (AheadBytes > 0) {
+        constexpr uint32_t depth = AheadBytes / sizeof(vector);
+        const uint32_t tile = depth * blockDim.x;
+        const uint64_t round = uint64_t{tile} * blocks;
+        const uint64_t mine = uint64_t{tile} * block + threadIdx.x;
+        vector ahead[depth] = {};
+        const auto load_round = [&](uint64_t first) {
+#pragma unroll
+            for (uint32_t i = 0; i < depth; i++) {
+                ahead[i] = load(first + mine + i * blockDim.x);
+            }
+        };
+        if (round <= range.vectors) {
+            load_round(0);
+        }
+        for (; done + round <= range.vectors; done += round) {
+            vector current[depth];
+            memcpy(current, ahead, sizeof current);
+            if (done + 2 * round <= range.vectors) {
+                load_round(done + round);
+            }
+#pragma unroll
+            for (const vector &each : current) {
+                hr_visit_vector<Bits>(each, visit);
+            }
+        }
+    }
+    const uint64_t threads = uint64_t{blockDim.x} * blocks;
+    uint64_t at = done + uint64_t{blockDim.x} * block + threadIdx.x;
+    vector next = at < range.vectors ? load(at) : vector{};
+#pragma unroll 1
+    for (; at < range.vectors; at += threads) {
+        const vector current = next;
+        if (at + threads < range.vectors) {
+            next = load(at + threads);
+        }
+        hr_visit_vector<Bits>(current, visit);
+    }
+    if (block == 0 && threadIdx.x < range.head + range.tail) {
+        const uint64_t skipped = threadIdx.x < range.head ? 0 : count - range.head - range.tail;
+        visit(word{items[skipped + threadIdx.x]});
+    }
+}
+
+/* True in the last block to get here, which then sees what the others wrote before. `arrivals`
+ * starts at 0 and ends there. */
+HR_DEVICE bool hr_is_last_block(uint32_t *arrivals) {
+    __syncthreads();
+    bool is_last = false;
+    if (threadIdx.x == 0) {
+        __threadfence();
+        is_last = atomicInc(arrivals, gridDim.x - 1) == gridDim.x - 1;
+        __threadfence();
+    }
+    return __syncthreads_or(is_last) != 0;
+}
+
+HR_DEVICE void hr_add_to_total(uint64_t *total, uint32_t count) {
+    if (count != 0) {
+        atomicAdd(reinterpret_cast<unsigned long long *>(total), count);
+    }
+}
+
+#endif
