@@ -15,8 +15,8 @@ template <typename T, size_t N, size_t V>
 __device__ __forceinline__ void hr_block_load_striped(hr_vector<T, N> (&vectors)[V], const T *data,
                                                       uint64_t count, uint64_t first, T fill = T(),
                                                       hr_cache hint = HR_CACHE_DEFAULT) {
-    hr_detail::load_vectors(vectors, data, count, first + threadIdx.x * N, blockDim.x * N, fill,
-                            hint);
+    hr_detail::load_rows(vectors, data, count, first + threadIdx.x / 32 * 32 * N, blockDim.x * N,
+                         fill, hint);
 }
 
 template <typename T, size_t N>
@@ -37,10 +37,8 @@ template <typename T, size_t N, size_t V>
 __device__ __forceinline__ void hr_block_store_striped(const hr_vector<T, N> (&vectors)[V], T *data,
                                                        uint64_t count, uint64_t first,
                                                        hr_cache hint = HR_CACHE_DEFAULT) {
-    HR_UNROLL
-    for (uint32_t v = 0; v < V; v++) {
-        hr_block_store_blocked(vectors[v], data, count, first + v * blockDim.x * N, hint);
-    }
+    hr_detail::store_rows(vectors, data, count, first + threadIdx.x / 32 * 32 * N, blockDim.x * N,
+                          hint);
 }
 
 /* As hr_warp_load_shared. It ends with __syncthreads(). */

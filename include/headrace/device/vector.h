@@ -97,6 +97,71 @@ HR_VECTOR_FUNCTION bool hr_vector_is_inside(const T *data, uint64_t count, uint6
            start + end * sizeof(T) <= ((start + count * sizeof(T)) & ~(width - 1));
 }
 
+namespace hr_detail {
+
+/* How many of `most` items from `first` on lie within a range of `count`. */
+HR_VECTOR_FUNCTION uint32_t items_present(uint64_t count, uint64_t first, uint32_t most) {
+    return first >= count ? 0 : count - first < most ? uint32_t(count - first) : most;
+}
+
+/* A vector as words, for the paths that go item by item. If any path took narrow items apart,
+ * the compiler would give each a register of its own on the full-width paths as well. */
+template <typename T, size_t N>
+struct packed {
+    uint32_t word[(N * sizeof(T) + 3) / 4];
+
+    HR_VECTOR_FUNCTION T get(uint32_t i) const {
+        const size_t at = i * sizeof(T);
+        const uint32_t bits = word[at / 4] >> at % 4 * 8;
+        T item;
+        memcpy(&item,
+               sizeof(T) <= 2 ? reinterpret_cast<const char *>(&bits)
+                              : reinterpret_cast<const char *>(word) + at,
+               sizeof item);
+        return item;
+    }
+
+    HR_VECTOR_FUNCTION void set(uint32_t i, const T &item) {
+        const size_t at = i * sizeof(T);
+        if constexpr (sizeof(T) <= 2) {
+            uint32_t bits = 0;
+            memcpy(&bits, &item, sizeof item);
+            word[at / 4] |= bits << at % 4 * 8;
+        } else {
+            memcpy(reinterpret_cast<char *>(word) + at, &item, sizeof item);
+        }
+    }
+};
+
+template <typename T, size_t N>
+HR_VECTOR_FUNCTION hr_vector<T, N> load_items(const T *data, uint64_t count, uint64_t first, T fill,
+                                              hr_cache hint) {
+    const uint32_t present = items_present(count, first, N);
+    packed<T, N> items = {};
+    HR_UNROLL
+    for (uint32_t i = 0; i < N; i++) {
+        items.set(i, i < present ? hr_item_load(data + first + i, hint) : fill);
+    }
+    hr_vector<T, N> vector;
+    memcpy(vector.item, &items, sizeof vector);
+    return vector;
+}
+
+template <typename T, size_t N>
+HR_VECTOR_FUNCTION void store_items(T *address, uint32_t present, const hr_vector<T, N> &vector,
+                                    hr_cache hint) {
+    packed<T, N> items = {};
+    memcpy(&items, vector.item, sizeof vector);
+    HR_UNROLL
+    for (uint32_t i = 0; i < N; i++) {
+        if (i < present) {
+            hr_item_store(address + i, items.get(i), hint);
+        }
+    }
+}
+
+} // namespace hr_detail
+
 /* Items `first` to first + N - 1 of the `count` at `data`, with `fill` for those past the end. Any
  * alignment gets full-width loads, except at the range's two ends: nothing outside it is read. */
 template <typename T, size_t N = hr_vector_items<T>>
@@ -106,13 +171,7 @@ HR_VECTOR_FUNCTION hr_vector<T, N> hr_vector_load_guarded(const T *data, uint64_
     if (hr_vector_is_inside<T, N>(data, count, first, first + N)) {
         return hr_vector_load_unaligned<T, N>(data + first, hint);
     }
-    const uint32_t present = first >= count ? 0 : count - first < N ? count - first : N;
-    hr_vector<T, N> vector;
-    HR_UNROLL
-    for (uint32_t i = 0; i < N; i++) {
-        vector.item[i] = i < present ? hr_item_load(data + first + i, hint) : fill;
-    }
-    return vector;
+    return hr_detail::load_items<T, N>(data, count, first, fill, hint);
 }
 
 /* Stores those of the items that fall within the range; one by one unless they all do, and are
@@ -121,16 +180,11 @@ template <typename T, size_t N>
 HR_VECTOR_FUNCTION void hr_vector_store_guarded(T *data, uint64_t count, uint64_t first,
                                                 const hr_vector<T, N> &vector,
                                                 hr_cache hint = HR_CACHE_DEFAULT) {
-    const uint32_t present = first >= count ? 0 : count - first < N ? count - first : N;
+    const uint32_t present = hr_detail::items_present(count, first, N);
     if (present == N && reinterpret_cast<uintptr_t>(data + first) % vector.width == 0) {
         hr_vector_store(data + first, vector, hint);
-        return;
-    }
-    HR_UNROLL
-    for (uint32_t i = 0; i < N; i++) {
-        if (i < present) {
-            hr_item_store(data + first + i, vector.item[i], hint);
-        }
+    } else if (present > 0) {
+        hr_detail::store_items(data + first, present, vector, hint);
     }
 }
 

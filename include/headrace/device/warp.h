@@ -25,26 +25,46 @@ struct hr_shared_tile {
 
 namespace hr_detail {
 
-/* One thread's vectors, `stride` items apart. A single test covers them all, so that the loads are
- * in flight together. */
+/* A warp's vectors at either end of the range. Those that cannot be loaded at full width first load
+ * one that can, in place of a branch, so that all the others are still in flight together. */
 template <typename T, size_t N, size_t V>
-__device__ __forceinline__ void load_vectors(hr_vector<T, N> (&vectors)[V], const T *data,
+__device__ __forceinline__ void load_at_edge(hr_vector<T, N> (&vectors)[V], const T *data,
                                              uint64_t count, uint64_t first, uint32_t stride,
                                              T fill, hr_cache hint) {
-    if (!hr_vector_is_inside<T, N>(data, count, first, first + (V - 1) * stride + N)) {
+    if (count >= 3 * N) {
         HR_UNROLL
         for (uint32_t v = 0; v < V; v++) {
-            vectors[v] = hr_vector_load_guarded<T, N>(data, count, first + v * stride, fill, hint);
+            const uint64_t at = first + v * stride;
+            const bool is_inside = hr_vector_is_inside<T, N>(data, count, at, at + N);
+            vectors[v] = hr_vector_load_unaligned<T, N>(data + (is_inside ? at : N), hint);
         }
+    }
+    HR_UNROLL
+    for (uint32_t v = 0; v < V; v++) {
+        const uint64_t at = first + v * stride;
+        if (count < 3 * N || !hr_vector_is_inside<T, N>(data, count, at, at + N)) {
+            vectors[v] = load_items<T, N>(data, count, at, fill, hint);
+        }
+    }
+}
+
+/* V rows of 32 vectors, which start at `first` and are `stride` items apart. */
+template <typename T, size_t N, size_t V>
+__device__ __forceinline__ void load_rows(hr_vector<T, N> (&vectors)[V], const T *data,
+                                          uint64_t count, uint64_t first, uint32_t stride, T fill,
+                                          hr_cache hint) {
+    const uint64_t own = first + threadIdx.x % 32 * N;
+    if (!hr_vector_is_inside<T, N>(data, count, first, first + (V - 1) * stride + 32 * N)) {
+        load_at_edge(vectors, data, count, own, stride, fill, hint);
     } else if (reinterpret_cast<uintptr_t>(data + first) % hr_vector<T, N>::width == 0) {
         HR_UNROLL
         for (uint32_t v = 0; v < V; v++) {
-            vectors[v] = hr_vector_load<T, N>(data + first + v * stride, hint);
+            vectors[v] = hr_vector_load<T, N>(data + own + v * stride, hint);
         }
     } else {
         HR_UNROLL
         for (uint32_t v = 0; v < V; v++) {
-            vectors[v] = hr_vector_load_unaligned<T, N>(data + first + v * stride, hint);
+            vectors[v] = hr_vector_load_unaligned<T, N>(data + own + v * stride, hint);
         }
     }
 }
@@ -86,6 +106,33 @@ __device__ __forceinline__ void store_skewed(T *tile, uint32_t skew, const hr_ve
     }
 }
 
+/* The counterpart of load_rows. */
+template <typename T, size_t N, size_t V>
+__device__ __forceinline__ void store_rows(const hr_vector<T, N> (&vectors)[V], T *data,
+                                           uint64_t count, uint64_t first, uint32_t stride,
+                                           hr_cache hint) {
+    constexpr size_t width = hr_vector<T, N>::width;
+    const uint64_t own = first + threadIdx.x % 32 * N;
+    const uint32_t skew = (reinterpret_cast<uintptr_t>(data) + first * sizeof(T)) % width;
+    if (skew == 0 && first + (V - 1) * stride + 32 * N <= count) {
+        HR_UNROLL
+        for (uint32_t v = 0; v < V; v++) {
+            hr_vector_store(data + own + v * stride, vectors[v], hint);
+        }
+        return;
+    }
+    HR_UNROLL
+    for (uint32_t v = 0; v < V; v++) {
+        if constexpr (width >= 4 && width > alignof(T)) {
+            if (skew != 0 && first + v * stride + 32 * N <= count) {
+                store_skewed(data + first + v * stride, skew, vectors[v], hint);
+                continue;
+            }
+        }
+        hr_vector_store_guarded(data, count, own + v * stride, vectors[v], hint);
+    }
+}
+
 /* Starts to copy 16 aligned bytes to shared memory. From sm_80 on they need no register. */
 __device__ __forceinline__ void start_copy(void *shared, const void *global, hr_cache hint) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
@@ -119,8 +166,7 @@ __device__ __forceinline__ T *load_shared(hr_shared_tile<T, Items> &tile, const 
                                           uint64_t count, uint64_t first, uint32_t rank,
                                           uint32_t threads, hr_cache hint) {
     constexpr uint32_t unit = alignof(T) < 16 ? alignof(T) : 16;
-    const uint32_t present = first >= count ? 0 : count - first < Items ? count - first : Items;
-    const uint32_t bytes = present * sizeof(T);
+    const uint32_t bytes = items_present(count, first, Items) * sizeof(T);
     const unsigned char *from = reinterpret_cast<const unsigned char *>(data + first);
     unsigned char *to = tile.bytes + reinterpret_cast<uintptr_t>(from) % HR_VECTOR_BYTES;
     const uint32_t gap = (0 - reinterpret_cast<uintptr_t>(from)) % 16;
@@ -144,7 +190,7 @@ template <typename T, size_t N, size_t V>
 __device__ __forceinline__ void hr_warp_load_striped(hr_vector<T, N> (&vectors)[V], const T *data,
                                                      uint64_t count, uint64_t first, T fill = T(),
                                                      hr_cache hint = HR_CACHE_DEFAULT) {
-    hr_detail::load_vectors(vectors, data, count, first + threadIdx.x % 32 * N, 32 * N, fill, hint);
+    hr_detail::load_rows(vectors, data, count, first, 32 * N, fill, hint);
 }
 
 template <typename T, size_t N>
@@ -156,29 +202,19 @@ __device__ __forceinline__ void hr_warp_load_blocked(hr_vector<T, N> &vector, co
     vector = one[0];
 }
 
-template <typename T, size_t N>
-__device__ __forceinline__ void hr_warp_store_blocked(const hr_vector<T, N> &vector, T *data,
-                                                      uint64_t count, uint64_t first,
-                                                      hr_cache hint = HR_CACHE_DEFAULT) {
-    constexpr size_t width = hr_vector<T, N>::width;
-    if constexpr (width >= 4 && width > alignof(T)) {
-        const uint32_t skew = (reinterpret_cast<uintptr_t>(data) + first * sizeof(T)) % width;
-        if (skew != 0 && first + 32 * N <= count) {
-            hr_detail::store_skewed(data + first, skew, vector, hint);
-            return;
-        }
-    }
-    hr_vector_store_guarded(data, count, first + threadIdx.x % 32 * N, vector, hint);
-}
-
 template <typename T, size_t N, size_t V>
 __device__ __forceinline__ void hr_warp_store_striped(const hr_vector<T, N> (&vectors)[V], T *data,
                                                       uint64_t count, uint64_t first,
                                                       hr_cache hint = HR_CACHE_DEFAULT) {
-    HR_UNROLL
-    for (uint32_t v = 0; v < V; v++) {
-        hr_warp_store_blocked(vectors[v], data, count, first + v * 32 * N, hint);
-    }
+    hr_detail::store_rows(vectors, data, count, first, 32 * N, hint);
+}
+
+template <typename T, size_t N>
+__device__ __forceinline__ void hr_warp_store_blocked(const hr_vector<T, N> &vector, T *data,
+                                                      uint64_t count, uint64_t first,
+                                                      hr_cache hint = HR_CACHE_DEFAULT) {
+    const hr_vector<T, N> one[1] = {vector};
+    hr_warp_store_striped(one, data, count, first, hint);
 }
 
 /* Copies `Items` items of global memory, or as many as the range has left, to `tile`, which is the
