@@ -1,68 +1,50 @@
-#include <headrace/ops.h>
+#include <headrace/copy.h>
 
-#include "context/call.h"
 #include "core/error.h"
-#include "core/view.h"
+#include "ops/checks.h"
+#include "ops/copy.h"
 
-#include <string.h>
-
-static bool is_on_host(const hr_view *view) {
-    return hr_device_equal(view->device, (hr_device){HR_DEVICE_CPU, 0});
-}
-
-static hr_status check_side(const hr_call *call, const hr_view *view, const char *role,
-                            uint64_t *count) {
-    HR_TRY(hr_view_check(view, role, count, call->error));
-    if (!is_on_host(view)) {
-        HR_TRY(hr_call_check_view(call, view, role, count));
+static void plan_copy(const hr_view *source, const hr_view *destination, hr_copy_plan *plan) {
+    const int64_t element_bytes = (int64_t)hr_dtype_size(source->dtype);
+    plan->to = destination->data;
+    plan->from = source->data;
+    plan->item_bytes = (uint32_t)element_bytes;
+    plan->axis_count = 0;
+    int64_t dense_stride = 1;
+    for (int32_t axis = source->ndim - 1; axis >= 0; axis--) {
+        const int64_t extent = source->shape[axis];
+        if (extent > 1) {
+            const int64_t to = destination->strides ? destination->strides[axis] : dense_stride;
+            const int64_t from = source->strides ? source->strides[axis] : dense_stride;
+            plan->axes[plan->axis_count++] =
+                (hr_copy_axis){(uint64_t)extent, to * element_bytes, from * element_bytes};
+        }
+        dense_stride *= extent;
     }
-    if (*count > 0 && !hr_view_is_dense(view)) {
-        return HR_FAIL(call->error, HR_ERROR_UNSUPPORTED,
-                       "%s: only views that are dense and in C order can be copied", role);
-    }
-    return HR_OK;
-}
-
-static bool overlap(const hr_view *a, const hr_view *b, size_t bytes) {
-    const uintptr_t a_start = (uintptr_t)a->data;
-    const uintptr_t b_start = (uintptr_t)b->data;
-    return hr_max_u64(a_start, b_start) - hr_min_u64(a_start, b_start) < bytes;
-}
-
-static hr_status copy_bytes(const hr_call *call, const hr_view *source, const hr_view *destination,
-                            size_t bytes) {
-    if (is_on_host(source) && is_on_host(destination)) {
-        memcpy(destination->data, source->data, bytes);
-        return HR_OK;
-    }
-    hr_copy_direction direction = HR_DEVICE_TO_DEVICE;
-    if (is_on_host(source)) {
-        direction = HR_HOST_TO_DEVICE;
-    } else if (is_on_host(destination)) {
-        direction = HR_DEVICE_TO_HOST;
-    }
-    const hr_backend *backend = call->context->backend;
-    HR_TRY(backend->copy(call->context, destination->data, source->data, bytes, direction,
-                         call->stream, call->error));
-    return direction == HR_DEVICE_TO_DEVICE
-               ? HR_OK
-               : backend->wait(call->context, call->stream, call->error);
+    hr_copy_plan_simplify(plan);
 }
 
 static hr_status copy_view(const hr_call *call, const hr_view *source, const hr_view *destination) {
     uint64_t count = 0;
-    HR_TRY(check_side(call, source, "source", &count));
-    HR_TRY(check_side(call, destination, "destination", &count));
+    HR_TRY(hr_check_view_anywhere(call, source, "source", &count));
+    HR_TRY(hr_check_view_anywhere(call, destination, "destination", &count));
     if (!hr_view_same_type_and_shape(source, destination)) {
         return HR_FAIL(call->error, HR_ERROR_ARGUMENT,
                        "the source is %s, but the destination is %s", hr_view_label(source).text,
                        hr_view_label(destination).text);
     }
-    const size_t bytes = count * hr_dtype_size(source->dtype);
-    if (overlap(source, destination, bytes)) {
-        return HR_FAIL(call->error, HR_ERROR_ARGUMENT, "the source and the destination overlap");
+    if (count == 0) {
+        return HR_OK;
     }
-    return bytes > 0 ? copy_bytes(call, source, destination, bytes) : HR_OK;
+    HR_TRY(hr_check_writable(call, destination, "destination"));
+    HR_TRY(hr_check_apart(call, source, "the source", destination, "the destination"));
+    if (source->device.kind != destination->device.kind) {
+        return hr_copy_transfer(call, source, destination);
+    }
+    hr_copy_plan plan;
+    plan_copy(source, destination, &plan);
+    return source->device.kind == HR_DEVICE_CPU ? hr_copy_cpu(call, &plan)
+                                                : hr_copy_cuda(call, &plan);
 }
 
 hr_status hr_copy(hr_context *context, const hr_view *source, const hr_view *destination,

@@ -1,11 +1,13 @@
 /* hr_copy in every direction, and what it refuses. */
 #include "core/dtype.h"
+#include "support/cases.h"
 #include "support/check.h"
 #include "support/gpu.h"
 #include "support/random.h"
 
 #include <headrace/ops.h>
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -66,7 +68,7 @@ static void refuses_bad_views(hr_context *context) {
     } cases[] = {
         {{other, cpu, HR_FLOAT32, 2, shape, NULL}, HR_ERROR_ARGUMENT, "float32 (2, 3)"},
         {{other, cpu, HR_INT32, 2, (int64_t[]){3, 2}, NULL}, HR_ERROR_ARGUMENT, "int32 (3, 2)"},
-        {{other, cpu, HR_INT32, 2, shape, (int64_t[]){1, 2}}, HR_ERROR_UNSUPPORTED, "C order"},
+        {{values + 4, cpu, HR_INT32, 2, shape, (int64_t[]){1, 2}}, HR_ERROR_ARGUMENT, "overlap"},
         {{other - 1, cpu, HR_INT32, 2, shape, NULL}, HR_ERROR_ARGUMENT, "overlap"},
         {{NULL, cpu, HR_INT32, 2, shape, NULL}, HR_ERROR_ARGUMENT, "NULL"},
         {{other, {HR_DEVICE_CUDA, 7}, HR_INT32, 2, shape, NULL}, HR_ERROR_ARGUMENT, "cuda:7"},
@@ -79,6 +81,9 @@ static void refuses_bad_views(hr_context *context) {
                          cases[i / 2].status);
         assert_non_null(strstr(error.message, cases[i / 2].cause));
     }
+    const hr_view broadcast = {other, cpu, HR_INT32, 2, shape, (int64_t[]){0, 1}};
+    assert_int_equal(hr_copy(context, &good, &broadcast, NULL, &error), HR_ERROR_ARGUMENT);
+    assert_non_null(strstr(error.message, "overlap one another"));
     assert_int_equal(hr_copy(context, NULL, &good, NULL, NULL), HR_ERROR_ARGUMENT);
     assert_int_equal(hr_copy(context, &good, NULL, NULL, NULL), HR_ERROR_ARGUMENT);
     assert_int_equal(hr_copy(NULL, &good, &good, NULL, NULL), HR_ERROR_ARGUMENT);
@@ -89,9 +94,45 @@ static void refuses_bad_views(hr_context *context) {
     assert_memory_equal(other, values, sizeof values / 2);
 }
 
+static void check_case(const test_case *each) {
+    void *values = test_values_new(each->dtype, each->length, each->fill, each->seed);
+    test_array *source =
+        test_array_new(each->context, each->dtype, each->length, each->first, values);
+    test_array *destination = test_array_like(source, each->dtype, each->second, NULL);
+    hr_error error;
+    assert_ok(hr_copy(each->context, &source->view, &destination->view, NULL, &error), error);
+    test_array_expect(destination, values);
+    test_array_expect(source, values);
+    test_array_free(source);
+    test_array_free(destination);
+    free(values);
+}
+
+static void copies_the_table_of_cases(hr_context *context) {
+    /* A warp's piece of a row, a block's, and a task on the CPU. */
+    const uint64_t last = hr_context_device(context).kind == HR_DEVICE_CPU ? 256 * HR_KIB : 0;
+    test_run_cases(context, (uint64_t[]){2 * HR_KIB, 8 * HR_KIB, last, 0}, check_case);
+}
+
+static void copies_one_column_to_another(hr_context *context) {
+    int16_t table[][2] = {{1, 0}, {2, 0}, {3, 0}};
+    int16_t *memory = test_device_new(context, table, sizeof table);
+    const hr_view left = {memory,        hr_context_device(context), HR_INT16, 1, (int64_t[]){3},
+                          (int64_t[]){2}};
+    hr_view right = left;
+    right.data = memory + 1;
+    hr_error error;
+    assert_ok(hr_copy(context, &left, &right, NULL, &error), error);
+    test_device_read(context, table, memory, sizeof table);
+    assert_memory_equal(table, ((int16_t[]){1, 1, 2, 2, 3, 3}), sizeof table);
+    test_device_free(context, memory, sizeof table);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_ON_BOTH(copies_in_every_direction),
+        TEST_ON_EVERY_LEVEL(copies_the_table_of_cases),
+        TEST_ON_BOTH(copies_one_column_to_another),
         TEST_ON_BOTH(refuses_bad_views),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

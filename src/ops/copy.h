@@ -1,0 +1,16 @@
+/* The three routes of hr_copy. Each takes a copy that has been checked, and that has items. */
+#ifndef HR_OPS_COPY_H
+#define HR_OPS_COPY_H
+
+#include "context/call.h"
+#include "ops/copy_plan.h"
+
+/* These take a simple plan. The second only queues the work. */
+HR_NODISCARD hr_status hr_copy_cpu(const hr_call *call, const hr_copy_plan *plan);
+HR_NODISCARD hr_status hr_copy_cuda(const hr_call *call, const hr_copy_plan *plan);
+
+/* One view is in host memory, and the other on the GPU. Returns when the copy is complete. */
+HR_NODISCARD hr_status hr_copy_transfer(const hr_call *call, const hr_view *source,
+                                        const hr_view *destination);
+
+#endif

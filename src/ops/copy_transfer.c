@@ -1,0 +1,163 @@
+/* Copies between the host and the GPU, in the order of the host's memory. Elements travel in
+ * batches of a few pinned slots: threads pack or unpack one batch while the other is on the bus.
+ * Only the calling thread calls the driver, whose locks put threads to sleep. */
+#include "ops/copy.h"
+
+#include "context/tasks.h"
+#include "core/error.h"
+#include "core/uncached.h"
+#include "ops/checks.h"
+#include "ops/pieces.h"
+#include "ops/result.h"
+
+#define MOST_BATCH_SLOTS 4
+#define SHARE_BYTES (128 * HR_KIB)
+#define BOUNCE_BYTES (8 * HR_KIB) /* stays in the L1 cache */
+#define UNCACHED_ALIGNMENT 32
+/* Up to here the driver's own staging of dense, pageable memory is as fast. */
+#define MOST_DIRECT_BYTES (1 * HR_MIB)
+
+typedef struct transfer {
+    const hr_call *call;
+    hr_flat host;
+    hr_flat gpu;
+    bool uploads;
+    uint64_t bytes;
+    uint64_t batch_slots;
+    hr_slot *slots[2 * MOST_BATCH_SLOTS];
+    uint64_t slot_count;
+    void *scratch; /* one slot's worth on the GPU, if the elements are not dense there */
+    uint64_t scratch_bytes;
+    uint64_t batch_start; /* of the one that the threads work on */
+} transfer;
+
+/* Places are in bytes of the dense sequence. */
+static hr_slot *slot_at(const transfer *self, uint64_t place) {
+    return self->slots[place / HR_SLOT_BYTES % self->slot_count];
+}
+
+static uint64_t batch_end(const transfer *self, uint64_t start) {
+    return hr_min_u64(start + self->batch_slots * HR_SLOT_BYTES, self->bytes);
+}
+
+static bool move_share(void *shared, uint64_t task, int32_t worker) {
+    const transfer *self = shared;
+    const uint64_t size = self->host.element_bytes;
+    const uint64_t start = self->batch_start + task * SHARE_BYTES;
+    const uint64_t bytes = hr_min_u64(SHARE_BYTES, self->bytes - start);
+    uint8_t *pinned = slot_at(self, start)->bytes + start % HR_SLOT_BYTES;
+    if (!self->uploads) {
+        hr_flat_scatter(&self->host, start / size, bytes / size, pinned);
+        return true;
+    }
+    _Alignas(UNCACHED_ALIGNMENT) uint8_t bounce[BOUNCE_BYTES];
+    for (uint64_t done = 0; done < bytes; done += BOUNCE_BYTES) {
+        const uint64_t part = hr_min_u64(BOUNCE_BYTES, bytes - done);
+        hr_flat_gather(&self->host, (start + done) / size, part / size, bounce);
+        hr_copy_uncached(pinned + done, bounce, hr_round_up(part, UNCACHED_ALIGNMENT),
+                         self->call->context->simd);
+    }
+    (void)worker;
+    return true;
+}
+
+static hr_status queue_copy(const transfer *self, void *on_host, void *on_gpu, uint64_t bytes) {
+    const hr_call *call = self->call;
+    return call->context->backend->copy(
+        call->context, self->uploads ? on_gpu : on_host, self->uploads ? on_host : on_gpu, bytes,
+        self->uploads ? HR_HOST_TO_DEVICE : HR_DEVICE_TO_HOST, call->stream, call->error);
+}
+
+static hr_status queue_slot(const transfer *self, uint64_t start) {
+    const uint64_t bytes = hr_min_u64(HR_SLOT_BYTES, self->bytes - start);
+    uint8_t *pinned = slot_at(self, start)->bytes;
+    if (self->scratch == NULL) {
+        return queue_copy(self, pinned, self->gpu.data + start, bytes);
+    }
+    const uint64_t first = start / self->gpu.element_bytes;
+    const uint64_t count = bytes / self->gpu.element_bytes;
+    if (self->uploads) {
+        HR_TRY(queue_copy(self, pinned, self->scratch, bytes));
+        return hr_flat_scatter_cuda(self->call, &self->gpu, first, count, self->scratch);
+    }
+    HR_TRY(hr_flat_gather_cuda(self->call, &self->gpu, first, count, self->scratch));
+    return queue_copy(self, pinned, self->scratch, bytes);
+}
+
+/* The event of a batch's first slot stands for all of them. */
+static hr_status queue_batch(const transfer *self, uint64_t start) {
+    const hr_call *call = self->call;
+    for (uint64_t place = start; place < batch_end(self, start); place += HR_SLOT_BYTES) {
+        HR_TRY(queue_slot(self, place));
+    }
+    return HR_CU(call->context->gpu->driver, call->error, cuEventRecord,
+                 slot_at(self, start)->event, call->stream);
+}
+
+static hr_status move_batch_on_host(transfer *self, uint64_t start) {
+    hr_call quiet = *self->call;
+    quiet.progress = NULL;
+    HR_TRY(HR_CU(quiet.context->gpu->driver, quiet.error, cuEventSynchronize,
+                 slot_at(self, start)->event));
+    self->batch_start = start;
+    return hr_tasks_run(&quiet, hr_divide_up(batch_end(self, start) - start, SHARE_BYTES),
+                        move_share, self);
+}
+
+static hr_status run_batches(transfer *self) {
+    if (!self->uploads) {
+        HR_TRY(queue_batch(self, 0));
+    }
+    for (uint64_t start = 0; start < self->bytes; start = batch_end(self, start)) {
+        const uint64_t end = batch_end(self, start);
+        if (!self->uploads && end < self->bytes) {
+            HR_TRY(queue_batch(self, end));
+        }
+        HR_TRY(move_batch_on_host(self, start));
+        if (self->uploads) {
+            HR_TRY(queue_batch(self, start));
+        }
+        HR_TRY(hr_call_progress(self->call, end, self->bytes, self->call->error));
+    }
+    return HR_OK;
+}
+
+static hr_status run_staged(transfer *self) {
+    const hr_call *call = self->call;
+    hr_context *context = call->context;
+    self->batch_slots = hr_min_u64(call->host_limit / (2 * HR_SLOT_BYTES), MOST_BATCH_SLOTS);
+    self->slot_count = hr_min_u64(2 * self->batch_slots, hr_divide_up(self->bytes, HR_SLOT_BYTES));
+    self->scratch_bytes = hr_flat_is_dense(&self->gpu) ? 0 : hr_min_u64(self->bytes, HR_SLOT_BYTES);
+    hr_status status = hr_context_allocate(context, self->scratch_bytes, call->stream,
+                                           &self->scratch, call->error);
+    for (uint64_t i = 0; status == HR_OK && i < self->slot_count; i++) {
+        status = hr_slot_take(context->gpu, &self->slots[i], call->error);
+    }
+    if (status == HR_OK) {
+        status = run_batches(self);
+    }
+    hr_context_release(context, self->scratch, self->scratch_bytes, call->stream);
+    status = hr_wait_after(call, status);
+    for (uint64_t i = 0; i < self->slot_count; i++) {
+        hr_slot_return(context->gpu, self->slots[i]);
+    }
+    return status;
+}
+
+hr_status hr_copy_transfer(const hr_call *call, const hr_view *source, const hr_view *destination) {
+    transfer self = {.call = call, .uploads = source->device.kind == HR_DEVICE_CPU};
+    hr_flat_pair(self.uploads ? source : destination, self.uploads ? destination : source,
+                 &self.host, &self.gpu);
+    self.bytes = self.host.count * self.host.element_bytes;
+    hr_context *context = call->context;
+    const bool is_pinned = context->backend->holds(context, self.host.data);
+    if (hr_flat_is_dense(&self.host) && hr_flat_is_dense(&self.gpu) &&
+        (is_pinned || self.bytes <= MOST_DIRECT_BYTES || call->host_limit < 2 * HR_SLOT_BYTES)) {
+        return hr_wait_after(call, queue_copy(&self, self.host.data, self.gpu.data, self.bytes));
+    }
+    HR_TRY(hr_check_working_memory(call, 2 * HR_SLOT_BYTES));
+    if (is_pinned) {
+        HR_TRY(hr_wait_after(call, HR_OK)); /* work on the stream may still be writing it */
+    }
+    return run_staged(&self);
+}
