@@ -1,0 +1,44 @@
+/* Sorting within a call, on dense runs: for hr_sort, and for operations that sort on their way. */
+#ifndef HR_OPS_SORT_H
+#define HR_OPS_SORT_H
+
+#include "context/call.h"
+#include "ops/segments.h"
+#include "ops/sort_order.h"
+
+/* The four runs are on the call's device. Each output is its input, or shares no byte with any. */
+typedef struct hr_sort_job {
+    hr_dtype dtype;
+    bool descending;
+    uint64_t count;
+    const void *keys;
+    void *sorted_keys;
+    uint32_t value_bytes; /* 1, 2, 4 or 8; 0 for keys alone */
+    const void *values;
+    void *sorted_values;
+    hr_segments segments;   /* all zero for one sort of everything */
+    uint64_t memory_in_use; /* the caller's own working memory, which counts towards the limit */
+} hr_sort_job;
+
+/* What hr_sort does once it has dense runs. It checks the offsets and the memory limit before it
+ * writes. On a GPU it only queues the sort, but waits for the stream first if there are offsets. */
+HR_NODISCARD hr_status hr_sort_dense(const hr_call *call, const hr_sort_job *job);
+
+/* Its two halves, and what they share. */
+HR_NODISCARD hr_status hr_sort_cpu(const hr_call *call, const hr_sort_job *job);
+HR_NODISCARD hr_status hr_sort_cuda(const hr_call *call, const hr_sort_job *job);
+
+hr_sort_order hr_sort_order_of(const hr_sort_job *job);
+
+/* Working memory on the call's device. On the host it never comes from the caller's allocator. */
+HR_NODISCARD hr_status hr_sort_allocate(const hr_call *call, size_t bytes, void **memory);
+void hr_sort_release(const hr_call *call, void *memory, size_t bytes);
+
+/* Takes the next part of a block of working memory. NULL if either is empty. */
+HR_INLINE void *hr_sort_carve(char *block, size_t *used, size_t bytes) {
+    void *part = block != NULL && bytes != 0 ? block + *used : NULL;
+    *used += hr_round_up(bytes, 256); /* whole cache lines on either device */
+    return part;
+}
+
+#endif
