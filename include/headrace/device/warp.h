@@ -31,6 +31,10 @@ template <typename T, size_t N, size_t V>
 __device__ __forceinline__ void load_at_edge(hr_vector<T, N> (&vectors)[V], const T *data,
                                              uint64_t count, uint64_t first, uint32_t stride,
                                              T fill, hr_cache hint) {
+    HR_UNROLL
+    for (uint32_t v = 0; v < V; v++) {
+        vectors[v] = {};
+    }
     if (count >= 3 * N) {
         HR_UNROLL
         for (uint32_t v = 0; v < V; v++) {
