@@ -12,7 +12,7 @@ HR_DEVICE void load_segment(T *staged, const T *items, uint32_t length) {
     constexpr uint32_t rows = 8; /* loads in flight */
     for (uint32_t first = hr_warp_index() * rows * HR_WARP; first < length;
          first += blockDim.x * rows) {
-        hr_vector<T, 1> loaded[rows];
+        hr_vector<T, 1> loaded[rows] = {};
         hr_warp_load_striped(loaded, items, length, first);
 #pragma unroll
         for (uint32_t row = 0; row < rows; row++) {

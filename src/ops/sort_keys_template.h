@@ -3,6 +3,7 @@
  *   NAMED(name)   the name with a suffix for the width and the SIMD level
  *   TARGET        the level's function attribute
  *   KEY, WORD     the unsigned types of a key and of its word
+ *   SIGNED_WORD   the word's signed type
  */
 
 #define WORD_SIGN ((WORD)1 << (8 * sizeof(WORD) - 1))
@@ -13,17 +14,20 @@ HR_INLINE bool NAMED(is_float)(hr_sort_order order) {
 }
 
 HR_INLINE bool NAMED(is_nan)(hr_sort_order order, KEY key) {
-    return (KEY)(key & order.magnitude_bits) > (KEY)order.infinity;
+    return (SIGNED_WORD)(key & order.magnitude_bits) > (SIGNED_WORD)order.infinity;
 }
 
 /* From sign and magnitude to two's complement, and back. */
 HR_INLINE KEY NAMED(convert_sign)(KEY key) {
-    return (key & WORD_SIGN) != 0 ? (KEY)(WORD_SIGN - key) : key;
+    const KEY negative = (KEY)(0 - (key >> (8 * sizeof key - 1)));
+    return (KEY)((key ^ negative >> 1) - negative);
 }
 
 HR_INLINE KEY NAMED(ordinal)(hr_sort_order order, KEY key) {
     if (NAMED(is_float)(order)) {
-        key = NAMED(is_nan)(order, key) ? (KEY)order.magnitude_bits : NAMED(convert_sign)(key);
+        /* With a choice in place of the mask, GCC 12 would not vectorise the search for a range. */
+        const KEY nan = (KEY)(0 - (KEY)NAMED(is_nan)(order, key));
+        key = (KEY)((NAMED(convert_sign)(key) & ~nan) | nan >> 1);
     }
     return key ^ (KEY)order.flip;
 }
@@ -126,3 +130,4 @@ static const hr_key_loops NAMED(loops) = {NAMED(range),        NAMED(to_words), 
 #undef NAMED
 #undef KEY
 #undef WORD
+#undef SIGNED_WORD
