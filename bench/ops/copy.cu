@@ -163,6 +163,7 @@ void time_transfers(uint8_t *on_gpu) {
         const auto driver = [&](const hr_view &from, const hr_view &to) {
             return [=] {
                 CUDA(cudaMemcpyAsync(to.data, from.data, count, cudaMemcpyDefault, stream));
+                CUDA(cudaStreamSynchronize(stream)); /* as hr_copy does */
             };
         };
         CUDA(cudaMemsetAsync(on_gpu, 0, count, stream));

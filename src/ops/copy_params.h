@@ -9,8 +9,7 @@ enum {
     HR_COPY_GRID_AXES = 8,
 
     HR_COPY_ROW_THREADS = 128,
-    HR_COPY_PIECE_BYTES = 2048, /* of a row, for one warp */
-    HR_COPY_SECTOR_BYTES = 32,  /* the least that the L2 cache writes without merging */
+    HR_COPY_PIECE_BYTES = 8192, /* of a long row, for one block */
 
     HR_COPY_TILE_THREADS = 256,
     HR_COPY_THREAD_AXES = 8, /* all that so many threads can cover */
@@ -18,8 +17,8 @@ enum {
     HR_COPY_MOST_ROUNDS = 32
 };
 
-/* The items that a thread has in flight. Narrow ones need more of them to keep memory busy. */
-#define HR_COPY_ROUNDS(item_bytes) ((item_bytes) < 4 ? 32U : 64U / (item_bytes))
+/* The items that a thread has in flight. Halving them costs 10 to 20% on an H200. */
+#define HR_COPY_ROUNDS(item_bytes) ((item_bytes) < 8 ? 32U : 8U)
 
 /* Tile i starts at item i * step along the axis, but no later than `last_start`. So the last tile
  * copies some items a second time, and none needs a guard. */
@@ -61,7 +60,7 @@ HR_INLINE hr_copy_offsets hr_copy_tile_offsets(const hr_copy_grid_axis *axes, ui
 /* The grid's tiles are whole rows. */
 typedef struct hr_copy_rows_params {
     uint64_t row_bytes;
-    uint32_t row_pieces;
+    uint32_t row_pieces; /* of long rows */
     hr_copy_grid grid;
 } hr_copy_rows_params;
 
@@ -72,15 +71,20 @@ typedef struct hr_copy_thread_axis {
     uint32_t reciprocal; /* 2^32 / extent, rounded up, which divides 16-bit numbers exactly */
 } hr_copy_thread_axis;
 
+/* Within a tile, in global and in shared memory. */
+typedef struct hr_copy_place {
+    int32_t global;
+    uint32_t shared;
+} hr_copy_place;
+
 /* How a block goes through a tile in the order of one side. Its threads cover a small box of the
- * fastest axes, an item each, and every round moves that box to another offset. */
+ * fastest axes, an item each, and every round moves that box to another place. */
 typedef struct hr_copy_sweep {
     uint16_t threads;
     uint8_t axis_count;
     uint8_t rounds;
     hr_copy_thread_axis axes[HR_COPY_THREAD_AXES];
-    int32_t offsets[HR_COPY_MOST_ROUNDS];
-    uint16_t shared_offsets[HR_COPY_MOST_ROUNDS];
+    hr_copy_place places[HR_COPY_MOST_ROUNDS];
 } hr_copy_sweep;
 
 typedef struct hr_copy_tiles_params {

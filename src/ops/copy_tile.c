@@ -32,9 +32,9 @@ static bool add_rounds(hr_copy_sweep *sweep, uint32_t extent, uint32_t covered, 
             return false;
         }
         for (uint32_t i = 0; i < so_far; i++, sweep->rounds++) {
-            sweep->offsets[sweep->rounds] = (int32_t)(sweep->offsets[i] + start * stride);
-            sweep->shared_offsets[sweep->rounds] =
-                (uint16_t)(sweep->shared_offsets[i] + start * shared_stride);
+            sweep->places[sweep->rounds] =
+                (hr_copy_place){(int32_t)(sweep->places[i].global + start * stride),
+                                sweep->places[i].shared + start * shared_stride};
         }
     }
     return true;
@@ -62,8 +62,7 @@ static bool plan_sweep(const hr_copy_plan *plan, const hr_copy_tile *tile, bool 
         }
     }
     for (uint32_t i = sweep->rounds; i % HR_COPY_ROUND_GROUP != 0; i++) {
-        sweep->offsets[i] = sweep->offsets[i - 1];
-        sweep->shared_offsets[i] = sweep->shared_offsets[i - 1];
+        sweep->places[i] = sweep->places[i - 1];
     }
     return true;
 }

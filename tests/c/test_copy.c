@@ -109,9 +109,10 @@ static void check_case(const test_case *each) {
 }
 
 static void copies_the_table_of_cases(hr_context *context) {
-    /* A warp's piece of a row, a block's, and a task on the CPU. */
+    /* The shortest row that is copied as one, a block's piece of a long one, and a task on the CPU.
+     */
     const uint64_t last = hr_context_device(context).kind == HR_DEVICE_CPU ? 256 * HR_KIB : 0;
-    test_run_cases(context, (uint64_t[]){2 * HR_KIB, 8 * HR_KIB, last, 0}, check_case);
+    test_run_cases(context, (uint64_t[]){512, 8 * HR_KIB, last, 0}, check_case);
 }
 
 static void copies_one_column_to_another(hr_context *context) {

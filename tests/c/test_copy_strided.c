@@ -213,7 +213,7 @@ static void transposes_every_shape_of_tile(hr_context *context) {
 
 /* An odd gap gives the rows every pair of alignments. */
 static void copies_padded_rows(hr_context *context) {
-    const int64_t lengths[] = {5, 255, 511, 512, 2047, 2049, 2100};
+    const int64_t lengths[] = {5, 64, 255, 511, 512, 1025, 2049, 8191, 8193};
     for (size_t w = 0; w < HR_COUNT_OF(widths); w++) {
         for (size_t i = 0; i < HR_COUNT_OF(lengths); i++) {
             const shape of = {widths[w], 2, {33, lengths[i]}};
