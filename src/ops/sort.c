@@ -29,12 +29,14 @@ typedef struct column {
 
 hr_sort_order hr_sort_order_of(const hr_sort_job *job) {
     const uint64_t sign_bit = (uint64_t)1 << (8 * hr_dtype_size(job->dtype) - 1);
-    hr_sort_order order = {UINT64_MAX, UINT64_MAX, hr_dtype_is_unsigned(job->dtype) ? 0 : sign_bit};
+    const uint64_t flip = hr_dtype_is_unsigned(job->dtype) ? 0 : sign_bit;
+    hr_sort_order order = {UINT64_MAX, UINT64_MAX, job->descending ? ~flip : flip, 0};
+    order.last_key = ~order.flip;
     if (hr_dtype_is_float(job->dtype)) {
         order.magnitude_bits = sign_bit - 1;
         order.infinity = job->dtype == HR_FLOAT32 ? 0x7f800000 : 0x7ff0000000000000;
+        order.last_key = job->descending ? sign_bit | order.infinity : order.magnitude_bits;
     }
-    order.flip ^= job->descending ? UINT64_MAX : 0;
     return order;
 }
 

@@ -124,7 +124,7 @@ HR_KERNEL(sort_list, hr_sort_list_params, HR_SORT_LIST_THREADS, 1) {
         sweep_tile<uint##bits##_t, true>(params);                                                  \
     }
 
-SORT_KERNELS(8, 3)
-SORT_KERNELS(16, 3)
-SORT_KERNELS(32, 3)
-SORT_KERNELS(64, 2)
+SORT_KERNELS(8, 4)
+SORT_KERNELS(16, 4)
+SORT_KERNELS(32, 4)
+SORT_KERNELS(64, 3)

@@ -5,18 +5,17 @@
 
 #include "ops/sort_rank.cuh"
 
-#include <headrace/device/warp.h>
-
 template <typename T>
 HR_DEVICE void load_segment(T *staged, const T *items, uint32_t length) {
     constexpr uint32_t rows = 8; /* loads in flight */
     for (uint32_t first = hr_warp_index() * rows * HR_WARP; first < length;
          first += blockDim.x * rows) {
-        hr_vector<T, 1> loaded[rows] = {};
-        hr_warp_load_striped(loaded, items, length, first);
+        const uint32_t at = first + hr_lane_index();
+        T loaded[rows];
+        load_items<HR_WARP>(loaded, items + at, int32_t(length - at));
 #pragma unroll
         for (uint32_t row = 0; row < rows; row++) {
-            staged[first + row * HR_WARP + hr_lane_index()] = loaded[row].item[0];
+            staged[at + row * HR_WARP] = loaded[row];
         }
     }
 }

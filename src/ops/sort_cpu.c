@@ -14,6 +14,8 @@ enum {
     /* The lines that so many buckets have open, for keys and values, fit the second cache. */
     BUCKET_BITS = 10,
     BUCKETS = 1 << BUCKET_BITS,
+    /* With fewer of a chunk's items in each bucket, threads would write to the same lines. */
+    MIN_BUCKET_SHARE = 64,
     TASKS_PER_THREAD = 4,
     /* One thread sorts this many keys in the time that a round takes to start and end. */
     MIN_LONG_ITEMS = 1 << 15,
@@ -185,8 +187,9 @@ static void choose_digit(const sorting *sort, split *whole) {
         range.greatest = hr_max_u64(range.greatest, whole->chunks[i].range.greatest);
     }
     const uint32_t bits = hr_range_bits(range);
-    whole->digit =
-        (hr_key_field){range.least, bits > BUCKET_BITS ? bits - BUCKET_BITS : 0, BUCKETS - 1};
+    const uint64_t room = (whole->chunks[0].end - whole->chunks[0].begin) / MIN_BUCKET_SHARE;
+    const uint32_t taken = 63 - (uint32_t)__builtin_clzll(hr_min_u64(room, BUCKETS));
+    whole->digit = (hr_key_field){range.least, bits > taken ? bits - taken : 0, BUCKETS - 1};
     whole->is_constant = bits == 0;
     const hr_items source = whole->source.items;
     const bool in_output = source.keys == sort->output.keys || source.values == sort->output.values;
@@ -257,7 +260,7 @@ static bool sort_buckets(void *shared, uint64_t task, int32_t worker) {
     return true;
 }
 
-/* Each round takes BUCKET_BITS off the ranges, so there are at most eight. */
+/* Each round takes at least seven bits off the ranges. */
 static hr_status run_rounds(sorting *sort) {
     HR_TRY(run_tasks(sort, hr_divide_up(sort->count, sort->chunk_items), sort_input));
     for (uint64_t splits; (splits = atomic_exchange(&sort->waiting_count, 0)) > 0;) {
@@ -300,7 +303,7 @@ static void choose_sizes(sorting *sort) {
     const uint64_t share = sort->count / (TASKS_PER_THREAD * threads);
     const uint64_t capacity = hr_run_capacity(&sort->sorter);
     sort->short_items =
-        threads == 1 ? capacity : hr_min_u64(hr_max_u64(share, MIN_LONG_ITEMS), capacity);
+        threads == 1 ? capacity : hr_min_u64(hr_max_u64(sort->count / threads, MIN_LONG_ITEMS), capacity);
     sort->chunk_items = hr_min_u64(hr_max_u64(share, MIN_CHUNK_ITEMS), MAX_CHUNK_ITEMS);
     if (sort->segments.count == 1 && sort->count <= sort->short_items) {
         sort->chunk_items = sort->short_items; /* one task, which wakes no thread */

@@ -15,7 +15,6 @@ enum {
 typedef struct hr_key_range {
     uint64_t least; /* ordinals */
     uint64_t greatest;
-    bool has_twins; /* keys that their ordinals do not give back: -0.0 and NaNs */
 } hr_key_range;
 
 /* A key's field is (ordinal - least) >> shift & mask. */
@@ -25,11 +24,11 @@ typedef struct hr_key_field {
     uint64_t mask;
 } hr_key_field;
 
-/* A word is an ordinal as a signed integer, of 4 bytes or the key's 8. Where the two have one size,
- * `words` may be `keys`. */
+/* A word is an ordinal as a signed integer, of 4 bytes or the key's 8. */
 typedef struct hr_key_loops {
     hr_key_range (*range)(const hr_sort_order *order, const void *keys, size_t count);
-    void (*to_words)(const hr_sort_order *order, const void *keys, size_t count, void *words);
+    /* True if there are twins: keys that their words do not give back, as -0.0 and most NaNs. */
+    bool (*to_words)(const hr_sort_order *order, const void *keys, size_t count, void *words);
     void (*from_words)(const hr_sort_order *order, const void *words, size_t count, void *keys);
     void (*to_digits)(const hr_sort_order *order, const void *keys, size_t count,
                       const hr_key_field *field, uint16_t *digits);

@@ -32,6 +32,11 @@ HR_INLINE KEY NAMED(ordinal)(hr_sort_order order, KEY key) {
     return key ^ (KEY)order.flip;
 }
 
+HR_INLINE KEY NAMED(key)(hr_sort_order order, KEY ordinal) {
+    ordinal ^= (KEY)order.flip;
+    return NAMED(is_float)(order) ? NAMED(convert_sign)(ordinal) : ordinal;
+}
+
 HR_INLINE KEY NAMED(field)(hr_sort_order order, hr_key_field field, KEY key) {
     return (KEY)((KEY)(NAMED(ordinal)(order, key) - (KEY)field.least) >> field.shift) &
            (KEY)field.mask;
@@ -42,33 +47,32 @@ TARGET static hr_key_range NAMED(range)(const hr_sort_order *given, const void *
     const hr_sort_order order = *given;
     KEY least = (KEY)UINT64_MAX;
     KEY greatest = 0;
-    KEY twins = 0;
+    for (size_t i = 0; i < count; i++) {
+        const KEY ordinal = NAMED(ordinal)(order, ((const KEY *)keys)[i]);
+        least = ordinal < least ? ordinal : least;
+        greatest = ordinal > greatest ? ordinal : greatest;
+    }
+    return (hr_key_range){least, greatest};
+}
+
+TARGET static bool NAMED(to_words)(const hr_sort_order *given, const void *keys, size_t count,
+                                   void *words) {
+    const hr_sort_order order = *given;
+    KEY lost = 0;
     for (size_t i = 0; i < count; i++) {
         const KEY key = ((const KEY *)keys)[i];
         const KEY ordinal = NAMED(ordinal)(order, key);
-        least = ordinal < least ? ordinal : least;
-        greatest = ordinal > greatest ? ordinal : greatest;
-        if (NAMED(is_float)(order)) {
-            twins |= NAMED(convert_sign)(ordinal ^ (KEY)order.flip) ^ key;
-        }
+        ((WORD *)words)[i] = ordinal ^ WORD_SIGN;
+        lost |= key ^ NAMED(key)(order, ordinal);
     }
-    return (hr_key_range){least, greatest, twins != 0};
-}
-
-TARGET static void NAMED(to_words)(const hr_sort_order *given, const void *keys, size_t count,
-                                   void *words) {
-    const hr_sort_order order = *given;
-    for (size_t i = 0; i < count; i++) {
-        ((WORD *)words)[i] = NAMED(ordinal)(order, ((const KEY *)keys)[i]) ^ WORD_SIGN;
-    }
+    return lost != 0;
 }
 
 TARGET static void NAMED(from_words)(const hr_sort_order *given, const void *words, size_t count,
                                      void *keys) {
     const hr_sort_order order = *given;
     for (size_t i = 0; i < count; i++) {
-        const KEY key = (KEY)(((const WORD *)words)[i] ^ WORD_SIGN ^ (WORD)order.flip);
-        ((KEY *)keys)[i] = NAMED(is_float)(order) ? NAMED(convert_sign)(key) : key;
+        ((KEY *)keys)[i] = NAMED(key)(order, (KEY)(((const WORD *)words)[i] ^ WORD_SIGN));
     }
 }
 

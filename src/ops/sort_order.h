@@ -11,6 +11,7 @@ typedef struct hr_sort_order {
     uint64_t magnitude_bits; /* all but a float's sign; all of an integer's */
     uint64_t infinity;       /* all ones for integers */
     uint64_t flip; /* the sign bit of signed types; every bit is inverted for a descending sort */
+    uint64_t last_key; /* one with the greatest ordinal */
 } hr_sort_order;
 
 #endif

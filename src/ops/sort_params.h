@@ -23,8 +23,8 @@ enum {
     HR_SORT_CLASSES,
 
     /* A tile of 8-byte items and its counters just fit the 64 KiB of the smallest GPU. */
-    HR_SORT_SWEEP_THREADS = 384,
-    HR_SORT_SWEEP_ITEMS = 16,
+    HR_SORT_SWEEP_THREADS = 256,
+    HR_SORT_SWEEP_ITEMS = 24,
     HR_SORT_TILE_ITEMS = HR_SORT_SWEEP_THREADS * HR_SORT_SWEEP_ITEMS,
     HR_SORT_COUNT_THREADS = 512,
 

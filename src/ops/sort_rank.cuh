@@ -7,39 +7,7 @@
 #ifndef HR_OPS_SORT_RANK_CUH
 #define HR_OPS_SORT_RANK_CUH
 
-#include "cuda/warp.cuh"
-#include "ops/sort_params.h"
-
-template <typename Key>
-HR_DEVICE Key ordinal_of(Key key, const hr_sort_order &order) {
-    if constexpr (sizeof(Key) >= sizeof(float)) {
-        const Key magnitude = key & Key(order.magnitude_bits);
-        key = magnitude != key ? 0 - magnitude : magnitude;
-        key = magnitude > Key(order.infinity) ? Key(order.magnitude_bits) : key;
-    }
-    return key ^ Key(order.flip);
-}
-
-template <typename Key>
-HR_DEVICE uint32_t digit_of(Key key, const hr_sort_order &order, uint32_t pass) {
-    const uint64_t ordinal = ordinal_of(key, order);
-    const uint32_t word = sizeof(Key) == 8 && pass >= 4 ? ordinal >> 32 : ordinal;
-    return __byte_perm(word, 0, 0x4440 + pass % 4);
-}
-
-/* Calls `move` with a zero of the unsigned type that has `bytes`, unless that is 0. */
-template <typename Move>
-HR_DEVICE void with_width(uint32_t bytes, Move move) {
-    if (bytes == 8) {
-        move(uint64_t{});
-    } else if (bytes == 4) {
-        move(uint32_t{});
-    } else if (bytes == 2) {
-        move(uint16_t{});
-    } else if (bytes == 1) {
-        move(uint8_t{});
-    }
-}
+#include "ops/sort_items.cuh"
 
 #ifdef __CUDA_ARCH__
 /* Those of `lanes` that agree with this lane in `bit` and the bit above it. From C the compiler

@@ -43,12 +43,21 @@ typedef struct distribution {
     uint64_t *places;
 } distribution;
 
+/* No core follows so many streams by itself, so each asks for its next line. That may lie past the
+ * array, where a prefetch is harmless but a pointer may not go. */
+HR_INLINE void append(char *to, const char *from, size_t bytes) {
+    if (bytes != 0) {
+        memcpy(to, from, bytes);
+        __builtin_prefetch((const void *)((uintptr_t)to + CACHE_LINE_BYTES), 1, 2);
+    }
+}
+
 HR_INLINE void distribute_sized(distribution batch, size_t key_bytes, size_t value_bytes) {
 #pragma GCC unroll 2
     for (size_t i = 0; i < batch.count; i++) {
         const uint64_t place = batch.places[batch.digits[i]]++;
-        memcpy(batch.to.keys + place * key_bytes, batch.from.keys + i * key_bytes, key_bytes);
-        memcpy(batch.to.values + place * value_bytes, batch.from.values + i * value_bytes,
+        append(batch.to.keys + place * key_bytes, batch.from.keys + i * key_bytes, key_bytes);
+        append(batch.to.values + place * value_bytes, batch.from.values + i * value_bytes,
                value_bytes);
     }
 }
@@ -132,18 +141,19 @@ uint64_t hr_run_capacity(const hr_sorter *sorter) {
 }
 
 /* Equal keys are alike, twins apart, so the sort need not be stable. */
-static void sort_keys(const hr_sorter *sorter, const char *from, size_t count, bool has_twins,
-                      char *to, char *scratch) {
+static void sort_keys(const hr_sorter *sorter, const char *from, size_t count, char *to,
+                      char *scratch) {
     const hr_sort_order *order = &sorter->order;
+    const hr_key_loops *loops = sorter->loops;
     char *second_half = scratch + half_bytes(sorter, count);
+    const bool has_twins = loops->to_words(order, from, count, scratch);
+    const size_t twins = has_twins ? loops->save_twins(order, from, count, second_half) : 0;
     /* Only floats have twins, and their words fit the output. */
-    char *words = word_bytes(sorter) == sorter->key_bytes ? to : second_half;
-    const size_t twins = has_twins ? sorter->loops->save_twins(order, from, count, second_half) : 0;
-    sorter->loops->to_words(order, from, count, words);
-    hr_quick_sorter(word_bytes(sorter), sorter->simd)(words, scratch, count);
-    sorter->loops->from_words(order, words, count, to);
+    char *spare = word_bytes(sorter) == sorter->key_bytes ? to : second_half;
+    hr_quick_sorter(word_bytes(sorter), sorter->simd)(scratch, spare, count);
+    loops->from_words(order, scratch, count, to);
     if (has_twins) {
-        sorter->loops->restore_twins(order, to, count, second_half, twins);
+        loops->restore_twins(order, to, count, second_half, twins);
     }
 }
 
@@ -216,21 +226,24 @@ static void sort_pairs(const hr_sorter *sorter, hr_items from, size_t count, hr_
 }
 
 void hr_run_sort(const hr_sorter *sorter, hr_items from, size_t count, hr_items to, char *scratch) {
+    const bool is_short = count < MIN_COUNTED_ITEMS;
+    if (sorter->value_bytes == 0 && (is_short || sorter->key_bytes >= sizeof(uint32_t))) {
+        sort_keys(sorter, from.keys, count, to.keys, scratch);
+        return;
+    }
     const hr_key_range range = sorter->loops->range(&sorter->order, from.keys, count);
     const uint32_t bits = hr_range_bits(range);
     const hr_items between = {scratch, scratch + half_bytes(sorter, count)};
     if (bits == 0) {
         hr_items_copy(sorter, from, count, to);
-    } else if (count >= MIN_COUNTED_ITEMS && bits <= 8) {
-        const bool is_apart = from.keys != to.keys && from.values != to.values;
-        sort_by_byte(sorter, from, count, range.least, 0, is_apart ? to : between);
-        hr_items_copy(sorter, is_apart ? to : between, count, to);
-    } else if (sorter->value_bytes == 0) {
-        sort_keys(sorter, from.keys, count, range.has_twins, to.keys, scratch);
-    } else if (count >= MIN_COUNTED_ITEMS && bits <= 16) {
+    } else if (is_short || bits > 16) {
+        sort_pairs(sorter, from, count, range, to, scratch);
+    } else if (bits > 8) {
         sort_by_byte(sorter, from, count, range.least, 0, between);
         sort_by_byte(sorter, between, count, range.least, 8, to);
     } else {
-        sort_pairs(sorter, from, count, range, to, scratch);
+        const bool is_apart = from.keys != to.keys && from.values != to.values;
+        sort_by_byte(sorter, from, count, range.least, 0, is_apart ? to : between);
+        hr_items_copy(sorter, is_apart ? to : between, count, to);
     }
 }

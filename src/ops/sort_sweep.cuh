@@ -6,8 +6,6 @@
 
 #include "ops/sort_rank.cuh"
 
-#include <headrace/device/warp.h>
-
 HR_DEVICE hr_sort_tile tile_at(const hr_sort_sweep_params &params, uint32_t index) {
     if (params.tiles != nullptr) {
         return params.tiles[index];
@@ -156,7 +154,9 @@ struct tile_sweep {
     hr_sort_tile tile;
     uint64_t start;
     uint32_t length;
-    uint32_t warp_first; /* the first of this warp's items */
+    uint64_t own_first; /* this thread's first item */
+    int32_t own_left;   /* the tile's items from there on */
+    bool warp_has_items;
 };
 
 HR_DEVICE tile_sweep take_tile(const hr_sort_sweep_params &params) {
@@ -174,7 +174,10 @@ HR_DEVICE tile_sweep take_tile(const hr_sort_sweep_params &params) {
     sweep.tile = tile_at(params, sweep.index);
     sweep.start = hr_sort_span_start(sweep.tile.span);
     sweep.length = hr_sort_span_length(sweep.tile.span);
-    sweep.warp_first = hr_warp_index() * HR_WARP * HR_SORT_SWEEP_ITEMS;
+    const uint32_t first = hr_warp_index() * HR_WARP * HR_SORT_SWEEP_ITEMS + hr_lane_index();
+    sweep.own_first = sweep.start + first;
+    sweep.own_left = int32_t(sweep.length - first);
+    sweep.warp_has_items = __any_sync(HR_ALL_LANES, sweep.own_left > 0);
     return sweep;
 }
 
@@ -193,21 +196,18 @@ HR_DEVICE uint32_t get_digit(const packed_digits &digits, uint32_t item) {
     return __byte_perm(digits.words[item / 4], 0, 0x4440 + item % 4);
 }
 
-/* Calls `visit` for this thread's places in the sorted tile. */
-template <typename Visit>
-HR_DEVICE void for_each_place(const tile_sweep &sweep, Visit visit) {
-    if (sweep.length == HR_SORT_TILE_ITEMS) {
-#pragma unroll
-        for (uint32_t i = 0; i < HR_SORT_SWEEP_ITEMS; i++) {
-            visit(i, i * HR_SORT_SWEEP_THREADS + threadIdx.x);
-        }
-        return;
-    }
+/* Writes the sorted tile out. Places past its end are read too, which spares a branch for each. */
+template <typename T, typename DigitOf>
+HR_DEVICE void write_tile(const tile_sweep &sweep, T *output, DigitOf digit_of_item) {
+    const T *staged = static_cast<const T *>(sweep.items) + threadIdx.x;
+    const int32_t left = int32_t(sweep.length - threadIdx.x);
+    output += threadIdx.x;
 #pragma unroll
     for (uint32_t i = 0; i < HR_SORT_SWEEP_ITEMS; i++) {
-        if (i * HR_SORT_SWEEP_THREADS + threadIdx.x < sweep.length) {
-            visit(i, i * HR_SORT_SWEEP_THREADS + threadIdx.x);
-        }
+        const T item = staged[i * HR_SORT_SWEEP_THREADS];
+        const uint64_t shift = sweep.header->shifts[digit_of_item(i, item)];
+        store_if(int32_t(i * HR_SORT_SWEEP_THREADS) < left, output + i * HR_SORT_SWEEP_THREADS,
+                 shift, item);
     }
 }
 
@@ -216,21 +216,19 @@ HR_DEVICE void move_values(const hr_sort_route &route, const tile_sweep &sweep,
                            const uint32_t (&places)[HR_SORT_SWEEP_ITEMS],
                            const packed_digits &sorted_digits) {
     Value *staged = static_cast<Value *>(sweep.items);
-    hr_vector<Value, 1> values[HR_SORT_SWEEP_ITEMS];
-    hr_warp_load_striped(values, static_cast<const Value *>(route.values) + sweep.start,
-                         sweep.length, sweep.warp_first);
+    Value values[HR_SORT_SWEEP_ITEMS];
+    load_items<HR_WARP>(values, static_cast<const Value *>(route.values) + sweep.own_first,
+                        sweep.own_left);
     __syncthreads();
-    if (sweep.warp_first < sweep.length) {
+    if (sweep.warp_has_items) {
 #pragma unroll
         for (uint32_t i = 0; i < HR_SORT_SWEEP_ITEMS; i++) {
-            staged[places[i]] = values[i].item[0];
+            staged[places[i]] = values[i];
         }
     }
     __syncthreads();
-    Value *output = static_cast<Value *>(route.sorted_values);
-    for_each_place(sweep, [&](uint32_t i, uint32_t place) {
-        output[sweep.header->shifts[get_digit(sorted_digits, i)] + place] = staged[place];
-    });
+    write_tile(sweep, static_cast<Value *>(route.sorted_values),
+               [&](uint32_t i, Value) { return get_digit(sorted_digits, i); });
 }
 
 /* Items past a tile's end get the greatest digit, and so stay there. */
@@ -238,18 +236,15 @@ template <typename Key, bool HasValues>
 HR_DEVICE void sweep_tile(const hr_sort_sweep_params &params) {
     const hr_sort_route &route = params.route;
     const tile_sweep sweep = take_tile(params);
-    /* The vote tells the compiler that the warp stays together. */
-    const bool has_items = __any_sync(HR_ALL_LANES, sweep.warp_first < sweep.length);
-    hr_vector<Key, 1> keys[HR_SORT_SWEEP_ITEMS];
+    Key keys[HR_SORT_SWEEP_ITEMS];
     packed_digits digits = {};
-    hr_warp_load_striped(keys, static_cast<const Key *>(route.keys) + sweep.start, sweep.length,
-                         sweep.warp_first);
-    if (has_items) {
-        const int32_t left = int32_t(sweep.length - sweep.warp_first - hr_lane_index());
+    load_items<HR_WARP>(keys, static_cast<const Key *>(route.keys) + sweep.own_first,
+                        sweep.own_left);
+    if (sweep.warp_has_items) {
 #pragma unroll
         for (uint32_t i = 0; i < HR_SORT_SWEEP_ITEMS; i++) {
-            uint32_t digit = digit_of(keys[i].item[0], route.order, params.pass);
-            digit = int32_t(i * HR_WARP) < left ? digit : HR_SORT_DIGITS - 1;
+            const uint32_t digit = digit_of(keys[i], route.order, params.pass) |
+                                   (int32_t(i * HR_WARP) < sweep.own_left ? 0 : HR_SORT_DIGITS - 1);
             count_digit(sweep.counters, digit);
             set_digit(digits, i, digit);
         }
@@ -273,11 +268,11 @@ HR_DEVICE void sweep_tile(const hr_sort_sweep_params &params) {
 
     Key *staged = static_cast<Key *>(sweep.items);
     uint32_t places[HR_SORT_SWEEP_ITEMS] = {};
-    if (has_items) {
+    if (sweep.warp_has_items) {
 #pragma unroll
         for (uint32_t i = 0; i < HR_SORT_SWEEP_ITEMS; i++) {
             places[i] = take_place(sweep.counters, get_digit(digits, i));
-            staged[places[i]] = keys[i].item[0];
+            staged[places[i]] = keys[i];
         }
     }
     if (own_digit < HR_SORT_DIGITS) {
@@ -291,12 +286,10 @@ HR_DEVICE void sweep_tile(const hr_sort_sweep_params &params) {
     }
     __syncthreads();
 
-    Key *output = static_cast<Key *>(route.sorted_keys);
-    for_each_place(sweep, [&](uint32_t i, uint32_t place) {
-        const Key key = staged[place];
+    write_tile(sweep, static_cast<Key *>(route.sorted_keys), [&](uint32_t i, Key key) {
         const uint32_t digit = digit_of(key, route.order, params.pass);
-        output[sweep.header->shifts[digit] + place] = key;
         set_digit(digits, i, digit);
+        return digit;
     });
     if constexpr (HasValues) {
         with_width(route.value_bytes,

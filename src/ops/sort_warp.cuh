@@ -1,11 +1,12 @@
 /* Sorting the shortest segments in registers, by a bitonic network over 1 to 32 lanes.
  *
  * A network is not stable, so it sorts entries that all differ: an ordinal with the place that it
- * came from. Keys and values are then fetched from those places. */
+ * came from. Keys and values are then fetched from those places. Where equal keys cannot be told
+ * apart, the ordinals alone will do, at a third of the instructions for 32 bits. */
 #ifndef HR_OPS_SORT_WARP_CUH
 #define HR_OPS_SORT_WARP_CUH
 
-#include "ops/sort_rank.cuh"
+#include "ops/sort_items.cuh"
 
 constexpr uint32_t LANE_ITEMS = HR_SORT_LANE_ITEMS;
 
@@ -55,6 +56,21 @@ HR_DEVICE void order_pair(Entry &low, Entry &high) {
     low = least;
 }
 
+HR_DEVICE void order_pair(uint32_t &low, uint32_t &high) {
+    const uint32_t least = min(low, high);
+    high = max(low, high);
+    low = least;
+}
+
+template <typename Entry>
+HR_DEVICE Entry choose(Entry a, Entry b, bool the_less) {
+    return (a < b) == the_less ? a : b;
+}
+
+HR_DEVICE uint32_t choose(uint32_t a, uint32_t b, bool the_less) {
+    return the_less ? min(a, b) : max(a, b);
+}
+
 /* Batcher's odd-even merge sort: 19 comparisons for 8 items. */
 template <typename Entry>
 HR_DEVICE void sort_in_lane(Entry (&entries)[LANE_ITEMS]) {
@@ -83,7 +99,7 @@ HR_DEVICE void order_lanes(Entry (&entries)[LANE_ITEMS], uint32_t lane_bits) {
     }
 #pragma unroll
     for (uint32_t i = 0; i < LANE_ITEMS; i++) {
-        entries[i] = (others[i] < entries[i]) == keeps_less ? others[i] : entries[i];
+        entries[i] = choose(others[i], entries[i], keeps_less);
     }
 }
 
@@ -109,69 +125,127 @@ HR_DEVICE void sort_in_lanes(Entry (&entries)[LANE_ITEMS], uint32_t lanes) {
     }
 }
 
-/* A warp's segments side by side, each in `capacity` slots. Passing through here lets adjacent
- * lanes write adjacent items. */
-struct warp_slots {
-    uint64_t spans[HR_WARP]; /* of the segment that each lane sorted */
-    uint8_t origins[HR_WARP * LANE_ITEMS];
+/* Each lane sorts LANE_ITEMS slots. They pass through shared memory, so that adjacent lanes can
+ * then write adjacent items. */
+struct __align__(16) lane_slots {
+    uint64_t first; /* the index of the first in the output */
+    int32_t left;   /* the segment's items from there on */
 };
 
+struct warp_slots {
+    lane_slots lanes[HR_WARP];
+    hr_vector<uint32_t, LANE_ITEMS> words[HR_WARP]; /* keys, or origins counted from `first` */
+};
+
+HR_DEVICE void publish(warp_slots &slots, const hr_vector<uint32_t, LANE_ITEMS> &words) {
+    slots.words[hr_lane_index()] = words;
+    __syncwarp();
+}
+
+/* The lane that sorted the ith of the slots that this thread writes. */
+HR_DEVICE uint32_t owner_of(uint32_t i) {
+    return i * (HR_WARP / LANE_ITEMS) + hr_lane_index() / LANE_ITEMS;
+}
+
 template <typename T>
-HR_DEVICE void move_items(const T *items, T *sorted, const warp_slots &slots, uint32_t capacity) {
-    T moved[LANE_ITEMS] = {};
-    uint64_t spans[LANE_ITEMS];
+HR_DEVICE void write_slot(const warp_slots &slots, uint32_t i, T *sorted, T item) {
+    const lane_slots lane = slots.lanes[owner_of(i)];
+    const int32_t place = int32_t(threadIdx.x % LANE_ITEMS);
+    store_if(place < lane.left, sorted + place, lane.first, item);
+}
+
+template <typename T>
+HR_DEVICE void move_items(const T *items, T *sorted, const warp_slots &slots) {
+    const int32_t place = int32_t(threadIdx.x % LANE_ITEMS);
+    T moved[LANE_ITEMS];
 #pragma unroll
     for (uint32_t i = 0; i < LANE_ITEMS; i++) {
-        const uint32_t slot = i * HR_WARP + hr_lane_index();
-        spans[i] = slots.spans[slot / LANE_ITEMS];
-        if ((slot & (capacity - 1)) < hr_sort_span_length(spans[i])) {
-            moved[i] = items[hr_sort_span_start(spans[i]) + slots.origins[slot]];
-        }
+        const lane_slots lane = slots.lanes[owner_of(i)];
+        const T *origin = items + lane.first + int32_t(slots.words[owner_of(i)].item[place]);
+        moved[i] = place < lane.left ? *origin : 0;
     }
     __syncwarp(); /* `sorted` may be `items` */
 #pragma unroll
     for (uint32_t i = 0; i < LANE_ITEMS; i++) {
-        const uint32_t place = (i * HR_WARP + hr_lane_index()) & (capacity - 1);
-        if (place < hr_sort_span_length(spans[i])) {
-            sorted[hr_sort_span_start(spans[i]) + place] = moved[i];
-        }
+        write_slot(slots, i, sorted, moved[i]);
     }
+}
+
+template <typename Key>
+HR_DEVICE void sort_ordinals(const hr_sort_route &route, const Key (&ordinals)[LANE_ITEMS],
+                             uint32_t lanes, warp_slots &slots) {
+    hr_vector<uint32_t, LANE_ITEMS> words;
+#pragma unroll
+    for (uint32_t i = 0; i < LANE_ITEMS; i++) {
+        words.item[i] = ordinals[i];
+    }
+    sort_in_lanes(words.item, lanes);
+#pragma unroll
+    for (uint32_t &word : words.item) {
+        word = key_of(Key(word), route.order);
+    }
+    publish(slots, words);
+#pragma unroll
+    for (uint32_t i = 0; i < LANE_ITEMS; i++) {
+        write_slot(slots, i, static_cast<Key *>(route.sorted_keys),
+                   Key(slots.words[owner_of(i)].item[threadIdx.x % LANE_ITEMS]));
+    }
+}
+
+template <typename Key>
+HR_DEVICE void sort_entries(const hr_sort_route &route, const Key (&ordinals)[LANE_ITEMS],
+                            uint32_t lanes, warp_slots &slots) {
+    const uint32_t before = (threadIdx.x & (lanes - 1)) * LANE_ITEMS;
+    decltype(make_entry(Key{}, 0)) entries[LANE_ITEMS];
+#pragma unroll
+    for (uint32_t i = 0; i < LANE_ITEMS; i++) {
+        entries[i] = make_entry(ordinals[i], before + i);
+    }
+    sort_in_lanes(entries, lanes);
+    hr_vector<uint32_t, LANE_ITEMS> origins;
+#pragma unroll
+    for (uint32_t i = 0; i < LANE_ITEMS; i++) {
+        origins.item[i] = origin_of(entries[i]) - before;
+    }
+    publish(slots, origins);
+    move_items(static_cast<const Key *>(route.keys), static_cast<Key *>(route.sorted_keys), slots);
+    with_width(route.value_bytes, [&](auto zero) {
+        using Value = decltype(zero);
+        move_items(static_cast<const Value *>(route.values),
+                   static_cast<Value *>(route.sorted_values), slots);
+    });
 }
 
 template <typename Key>
 HR_DEVICE void sort_in_warp(const hr_sort_class_params &params) {
     __shared__ warp_slots all_slots[HR_SORT_WARP_THREADS / HR_WARP];
+    warp_slots &slots = all_slots[hr_warp_index()];
     const hr_sort_route &route = params.route;
     const uint32_t lanes = params.capacity / LANE_ITEMS;
     const uint64_t segment =
         (uint64_t{blockIdx.x} * HR_SORT_WARP_THREADS + threadIdx.x) >> hr_highest_bit(lanes);
     const uint64_t span = segment < params.count ? params.spans[segment] : 0;
-    const Key *keys = static_cast<const Key *>(route.keys);
-    const Key *own_keys = keys + hr_sort_span_start(span);
+    const uint32_t before = (threadIdx.x & (lanes - 1)) * LANE_ITEMS;
+    const lane_slots own = {hr_sort_span_start(span) + before,
+                            int32_t(hr_sort_span_length(span) - before)};
+    slots.lanes[hr_lane_index()] = own;
 
-    decltype(make_entry(Key{}, 0)) entries[LANE_ITEMS];
+    Key ordinals[LANE_ITEMS];
+    load_items<1>(ordinals, static_cast<const Key *>(route.keys) + own.first, own.left,
+                  Key(route.order.last_key));
+    Key lost = 0;
 #pragma unroll
-    for (uint32_t i = 0; i < LANE_ITEMS; i++) {
-        const uint32_t at = i * lanes + (threadIdx.x & (lanes - 1));
-        const bool is_present = at < hr_sort_span_length(span);
-        const Key ordinal = ordinal_of(is_present ? own_keys[at] : Key{0}, route.order);
-        entries[i] = make_entry(is_present ? ordinal : Key(~Key{0}), at);
+    for (Key &each : ordinals) {
+        const Key key = each;
+        each = ordinal_of(key, route.order);
+        lost |= key ^ key_of(each, route.order);
     }
-    sort_in_lanes(entries, lanes);
-
-    warp_slots &slots = all_slots[hr_warp_index()];
-    slots.spans[hr_lane_index()] = span;
-#pragma unroll
-    for (uint32_t i = 0; i < LANE_ITEMS; i++) {
-        slots.origins[hr_lane_index() * LANE_ITEMS + i] = origin_of(entries[i]);
+    if (sizeof(Key) <= sizeof(uint32_t) && route.value_bytes == 0 &&
+        __all_sync(HR_ALL_LANES, lost == 0)) {
+        sort_ordinals(route, ordinals, lanes, slots);
+    } else {
+        sort_entries(route, ordinals, lanes, slots);
     }
-    __syncwarp();
-    move_items(keys, static_cast<Key *>(route.sorted_keys), slots, params.capacity);
-    with_width(route.value_bytes, [&](auto zero) {
-        using Value = decltype(zero);
-        move_items(static_cast<const Value *>(route.values),
-                   static_cast<Value *>(route.sorted_values), slots, params.capacity);
-    });
 }
 
 #endif
