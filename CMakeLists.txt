@@ -24,8 +24,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
 add_compile_definitions(_GNU_SOURCE)
-# Fused multiply-add would change the last bits of restored pixels.
-add_compile_options(-ffp-contract=off -Wall -Wextra
+# Fused multiply-add would change the last bits of restored pixels, and a sqrt that sets errno
+# cannot be vectorised.
+add_compile_options(-ffp-contract=off -fno-math-errno -Wall -Wextra
   "$<$<COMPILE_LANGUAGE:C>:-Wpedantic;-Wshadow;-Wconversion;-Wstrict-prototypes;-Wvla>")
 if(HEADRACE_WERROR)
   add_compile_options(-Werror)

@@ -48,31 +48,51 @@ function(headrace_compile_kernels source fatbin)
     VERBATIM)
 endfunction()
 
+# Appends to `images` and `entries` what makes `file`, and a NUL, an hr_module_image called `name`.
+function(headrace_embed name file)
+  string(MAKE_C_IDENTIFIER "hr_image_${name}" symbol)
+  string(APPEND images
+    "__asm__(\".pushsection .rodata\\n.balign 64\\n${symbol}:\\n\"\n"
+    "        \".incbin \\\"${file}\\\"\\n.byte 0\\n.popsection\");\n"
+    "extern __attribute__((visibility(\"hidden\"))) const char ${symbol}[];\n")
+  string(APPEND entries "    {\"${name}\", ${symbol}},\n")
+  set(images "${images}" PARENT_SCOPE)
+  set(entries "${entries}" PARENT_SCOPE)
+endfunction()
+
 function(headrace_embed_kernels output)
   set(folder ${PROJECT_BINARY_DIR}/kernels)
   file(MAKE_DIRECTORY ${folder})
   set(images "")
   set(entries "")
   set(fatbins "")
+  set(headers "")
   if(HEADRACE_HAVE_CUDA)
     foreach(source IN LISTS ARGN)
       get_filename_component(name ${source} NAME_WE)
-      set(fatbin ${folder}/${name}.fatbin)
-      headrace_compile_kernels(${source} ${fatbin})
-      list(APPEND fatbins ${fatbin})
-      string(APPEND images
-        "__asm__(\".pushsection .rodata\\n.balign 64\\nhr_image_${name}:\\n\"\n"
-        "        \".incbin \\\"${fatbin}\\\"\\n.popsection\");\n"
-        "extern __attribute__((visibility(\"hidden\"))) const char hr_image_${name}[];\n")
-      string(APPEND entries "    {\"${name}\", hr_image_${name}},\n")
+      headrace_compile_kernels(${source} ${folder}/${name}.fatbin)
+      headrace_embed(${name} ${folder}/${name}.fatbin)
+      list(APPEND fatbins ${folder}/${name}.fatbin)
     endforeach()
+    # What NVRTC needs to build kernels around a caller's source.
+    file(GLOB headers CONFIGURE_DEPENDS include/headrace/device/*.h src/core/basics.h
+         src/cuda/*.cuh src/ops/custom.cuh src/ops/sweep*.cuh src/ops/sweep_params.h)
   endif()
+  set(module_entries "${entries}")
+  set(entries "")
+  foreach(header IN LISTS headers)
+    file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${header})
+    string(REGEX REPLACE "^(include|src)/" "" name ${name})
+    headrace_embed(${name} ${header})
+  endforeach()
   file(CONFIGURE OUTPUT ${folder}/images.c CONTENT
 "#include \"cuda/kernels.h\"
 @images@
 const hr_module_image hr_module_images[] = {
+@module_entries@    {NULL, NULL}};
+const hr_module_image hr_header_images[] = {
 @entries@    {NULL, NULL}};
 " @ONLY)
-  set_source_files_properties(${folder}/images.c PROPERTIES OBJECT_DEPENDS "${fatbins}")
+  set_source_files_properties(${folder}/images.c PROPERTIES OBJECT_DEPENDS "${fatbins};${headers}")
   set(${output} ${folder}/images.c ${fatbins} PARENT_SCOPE)
 endfunction()

@@ -19,6 +19,13 @@
 #define HR_HAVE_X86_LEVELS 0
 #endif
 
+/* Before a loop whose output is its input or lies apart from it, which no qualifier can say. */
+#if defined(__clang__)
+#define HR_INDEPENDENT_ITERATIONS _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define HR_INDEPENDENT_ITERATIONS _Pragma("GCC ivdep")
+#endif
+
 hr_simd hr_cpu_simd(void);
 
 /* The CPUs that the process may run on: its main thread's, since any other may be pinned. False

@@ -21,23 +21,26 @@ static const char *result_text(const hr_driver *driver, hr_cu_result result) {
     return text != NULL ? text : "unknown error";
 }
 
+const char *hr_find_symbols(void *library, const hr_symbol *symbols, void *table) {
+    for (; symbols->name != NULL; symbols++) {
+        void *address = dlsym(library, symbols->name);
+        if (address == NULL) {
+            break;
+        }
+        memcpy((char *)table + symbols->offset, &address, sizeof address);
+    }
+    return symbols->name;
+}
+
 static hr_status find_functions(void *library, hr_driver *driver, hr_error *error) {
 #define ENTRY(symbol, parameters) {#symbol, offsetof(hr_driver, symbol)},
-    static const struct {
-        const char *symbol;
-        size_t offset;
-    } entries[] = {HR_DRIVER_FUNCTIONS(ENTRY)};
+    static const hr_symbol symbols[] = {HR_DRIVER_FUNCTIONS(ENTRY){NULL, 0}};
 #undef ENTRY
-    for (size_t index = 0; index < HR_COUNT_OF(entries); index++) {
-        void *address = dlsym(library, entries[index].symbol);
-        if (address == NULL) {
-            return HR_FAIL(error, HR_ERROR_NO_DEVICE,
-                           "no CUDA device: the NVIDIA driver is too old (it lacks %s)",
-                           entries[index].symbol);
-        }
-        memcpy((char *)driver + entries[index].offset, &address, sizeof address);
-    }
-    return HR_OK;
+    const char *missing = hr_find_symbols(library, symbols, driver);
+    return missing == NULL
+               ? HR_OK
+               : HR_FAIL(error, HR_ERROR_NO_DEVICE,
+                         "no CUDA device: the NVIDIA driver is too old (it lacks %s)", missing);
 }
 
 static hr_status start(hr_driver *driver, hr_error *error) {

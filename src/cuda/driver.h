@@ -100,6 +100,15 @@ typedef struct hr_driver {
     HR_DRIVER_FUNCTIONS(HR_DRIVER_MEMBER)
 } hr_driver;
 
+/* A function of a library, and where its pointer goes in a table such as hr_driver. */
+typedef struct hr_symbol {
+    const char *name;
+    size_t offset;
+} hr_symbol;
+
+/* `symbols` ends with a NULL name. Returns the first name that the library lacks, or NULL. */
+const char *hr_find_symbols(void *library, const hr_symbol *symbols, void *table);
+
 /* Opens and starts the driver, once for the process. HR_ERROR_NO_DEVICE says why there is none. */
 HR_NODISCARD hr_status hr_driver_get(const hr_driver **driver, hr_error *error);
 

@@ -4,6 +4,7 @@
 #include "cuda/kernels.h"
 #include "cuda/memory.h"
 #include "cuda/pad.h"
+#include "cuda/programs.h"
 #include "cuda/staging.h"
 
 #include <stdlib.h>
@@ -80,6 +81,7 @@ static hr_status set_up(int32_t ordinal, hr_gpu *gpu, hr_error *error) {
     HR_TRY(HR_CU(gpu->driver, error, cuDevicePrimaryCtxRetain, &primary, gpu->device));
     gpu->primary_context = primary;
     HR_TRY(hr_kernel_cache_create(gpu, error));
+    HR_TRY(hr_program_cache_create(gpu, error));
     HR_TRY(hr_staging_pool_create(gpu, error));
     HR_TRY(hr_pad_pool_create(gpu, error));
     HR_TRY(hr_gpu_enter(gpu, error));
@@ -111,6 +113,7 @@ void hr_gpu_close(hr_gpu *gpu) {
         hr_pad_pool_destroy(gpu);
         hr_device_pool_destroy(gpu);
         hr_staging_pool_destroy(gpu);
+        hr_program_cache_destroy(gpu);
         hr_kernel_cache_destroy(gpu);
         if (entered) {
             hr_gpu_leave(gpu);

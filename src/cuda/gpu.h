@@ -16,6 +16,7 @@ typedef struct hr_gpu {
     uint32_t max_shared_bytes;   /* for one block */
     uint32_t compute_capability; /* 10 x major + minor */
     struct hr_kernel_cache *kernels;
+    struct hr_program_cache *programs;
     struct hr_device_pool *memory;
     struct hr_staging_pool *staging;
     struct hr_pad_pool *pads;

@@ -102,6 +102,11 @@ hr_status hr_gpu_launch(const hr_gpu *gpu, const hr_launch *launch, const void *
     const hr_status status = get_kernel(gpu, launch, &kernel, error);
     pthread_mutex_unlock(&gpu->kernels->lock);
     HR_TRY(status);
+    return hr_gpu_launch_loaded(gpu, kernel, launch, parameters, error);
+}
+
+hr_status hr_gpu_launch_loaded(const hr_gpu *gpu, void *kernel, const hr_launch *launch,
+                               const void *parameters, hr_error *error) {
     void *arguments[] = {(void *)parameters};
     return HR_CU(gpu->driver, error, cuLaunchKernel, kernel, launch->blocks, 1, 1, launch->threads,
                  1, 1, launch->shared_bytes, launch->stream, arguments, NULL);

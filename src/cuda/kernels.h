@@ -13,6 +13,9 @@ typedef struct hr_module_image {
 
 extern const hr_module_image hr_module_images[];
 
+/* The same for the headers that NVRTC may include: each image is a NUL-terminated text. */
+extern const hr_module_image hr_header_images[];
+
 typedef struct hr_launch {
     const char *module; /* "inflate" for inflate.cu; loaded on first use */
     const char *kernel; /* as given to HR_KERNEL; both strings must be static */
@@ -25,6 +28,11 @@ typedef struct hr_launch {
 /* Every kernel takes one struct by value, which `parameters` points to. */
 HR_NODISCARD hr_status hr_gpu_launch(const hr_gpu *gpu, const hr_launch *launch,
                                      const void *parameters, hr_error *error);
+
+/* The same for a CUfunction, in place of the launch's module and kernel. */
+HR_NODISCARD hr_status hr_gpu_launch_loaded(const hr_gpu *gpu, void *kernel,
+                                            const hr_launch *launch, const void *parameters,
+                                            hr_error *error);
 
 /* A read-only table that kernels need, computed on the host. */
 typedef struct hr_gpu_table {

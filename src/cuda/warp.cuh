@@ -4,6 +4,8 @@
 
 #include "cuda/kernel.cuh"
 
+#include <string.h>
+
 HR_DEVICE uint32_t hr_lane_index() {
     return threadIdx.x % HR_WARP;
 }
@@ -30,6 +32,20 @@ HR_DEVICE uint32_t hr_highest_bit(uint32_t bits) {
 #else
     return 31 - __clz(bits);
 #endif
+}
+
+/* __shfl_down_sync for a value of any size. */
+template <typename Value>
+HR_DEVICE Value hr_from_lane_above(const Value &value, uint32_t distance) {
+    uint32_t words[(sizeof value + 3) / 4] = {};
+    memcpy(words, &value, sizeof value);
+#pragma unroll
+    for (uint32_t &word : words) {
+        word = __shfl_down_sync(HR_ALL_LANES, word, distance);
+    }
+    Value other;
+    memcpy(&other, words, sizeof other);
+    return other;
 }
 
 HR_DEVICE uint32_t hr_warp_inclusive_sum(uint32_t value) {

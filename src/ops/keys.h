@@ -7,9 +7,7 @@
 #ifndef HR_OPS_KEYS_H
 #define HR_OPS_KEYS_H
 
-#include "core/basics.h"
-
-#include <headrace/view.h>
+#include "core/dtype.h"
 
 #include <string.h>
 
@@ -20,6 +18,21 @@ typedef struct hr_key_format {
     uint64_t sign_bit; /* 0 for unsigned integers */
     uint64_t blank_key;
 } hr_key_format;
+
+/* `blank` may be NULL. */
+hr_key_format hr_key_format_of(hr_dtype dtype, const hr_scalar *blank);
+
+HR_INLINE uint64_t hr_greatest_key(const hr_key_format *format) {
+    return UINT64_MAX >> (64 - 8 * format->bytes);
+}
+
+/* The bits of `scalar` as an element: a float is rounded, and an integer wraps. */
+uint64_t hr_scalar_to_bits(const hr_key_format *format, hr_scalar scalar);
+
+HR_INLINE uint64_t hr_bits_to_key(const hr_key_format *format, uint64_t bits) {
+    const bool negative_float = format->is_float && (bits & format->sign_bit) != 0;
+    return bits ^ (negative_float ? hr_greatest_key(format) : format->sign_bit);
+}
 
 HR_INLINE hr_scalar hr_key_to_scalar(const hr_key_format *format, uint64_t key) {
     hr_scalar scalar;
@@ -38,6 +51,10 @@ HR_INLINE hr_scalar hr_key_to_scalar(const hr_key_format *format, uint64_t key) 
     }
     return scalar;
 }
+
+/* For one element in host memory. */
+uint64_t hr_element_to_key(const hr_key_format *format, const void *element);
+hr_scalar hr_element_to_scalar(const hr_key_format *format, const void *element);
 
 /* a - b for the keys of integers, rounded once, although it may need 65 bits. */
 HR_INLINE double hr_key_difference(uint64_t a, uint64_t b) {

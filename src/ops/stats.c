@@ -25,20 +25,6 @@ hr_status hr_stats_fit_batch(const hr_call *call, uint64_t limit, uint64_t frame
     return HR_OK;
 }
 
-static hr_key_format key_format(hr_dtype dtype, const hr_scalar *blank) {
-    const uint32_t bytes = (uint32_t)hr_dtype_size(dtype);
-    const uint64_t top_bit = (uint64_t)1 << (8 * bytes - 1);
-    hr_key_format format = {.bytes = bytes,
-                            .is_float = hr_dtype_is_float(dtype),
-                            .sign_bit = hr_dtype_is_unsigned(dtype) ? 0 : top_bit};
-    if (blank != NULL) {
-        format.blank_key = blank->as_uint + format.sign_bit;
-        /* No element equals a value that its type cannot hold. */
-        format.has_blank = format.blank_key / 2 < top_bit;
-    }
-    return format;
-}
-
 static hr_status check_options(const hr_call *call, const hr_view *input,
                                const hr_stats_options *options) {
     if (input->ndim < HR_MAX_AXES && options->keep_axes >> input->ndim != 0) {
@@ -76,7 +62,7 @@ static hr_status summarise(const hr_call *call, const hr_view *input,
     HR_TRY(hr_call_check_view(call, input, "input", &elements));
     HR_TRY(check_options(call, input, &options));
 
-    hr_stats_job job = {.format = key_format(input->dtype, options.blank),
+    hr_stats_job job = {.format = hr_key_format_of(input->dtype, options.blank),
                         .summaries = summaries,
                         .summaries_on_host = call->result_device.kind == HR_DEVICE_CPU};
     hr_frames_of_view(input, options.keep_axes, &job.frames);

@@ -8,6 +8,7 @@
  * alignment only rotates the columns. They are added up by folding their upper half onto the lower
  * again and again, which pairs the same columns under every rotation.
  */
+#include "cuda/warp.cuh"
 #include "ops/stats_params.h"
 #include "ops/tally.cuh"
 
@@ -35,19 +36,6 @@ HR_DEVICE void merge(hr_moments &moments, const hr_key_format &format, const hr_
     moments = merged(format, moments, other);
 }
 
-template <typename Total>
-HR_DEVICE Total from_lane_above(const Total &total, uint32_t distance) {
-    uint32_t words[sizeof total / sizeof(uint32_t)];
-    memcpy(words, &total, sizeof total);
-#pragma unroll
-    for (uint32_t &word : words) {
-        word = __shfl_down_sync(HR_ALL_LANES, word, distance);
-    }
-    Total other;
-    memcpy(&other, words, sizeof other);
-    return other;
-}
-
 /* Leaves the whole block's total in every thread. */
 template <uint32_t MaxThreads, typename Total>
 HR_DEVICE void merge_block(Total &total, const hr_key_format &format) {
@@ -65,7 +53,7 @@ HR_DEVICE void merge_block(Total &total, const hr_key_format &format) {
     if (threadIdx.x < HR_WARP) {
 #pragma unroll 1
         for (uint32_t half = HR_WARP / 2; half > 0; half /= 2) {
-            merge(total, format, from_lane_above(total, half));
+            merge(total, format, hr_from_lane_above(total, half));
         }
     }
     if (threadIdx.x == 0) {

@@ -1,8 +1,10 @@
-/* Compiles only if src/cuda/driver.h agrees with the toolkit's cuda.h. */
+/* Compiles only if src/cuda/driver.h and nvrtc.h agree with the toolkit's headers. */
 #include "cuda/driver.h"
+#include "cuda/nvrtc.h"
 #include "driver_constants.h"
 
 #include <cuda.h>
+#include <nvrtc.h>
 #include <type_traits>
 
 #define SAME_VALUE(name) static_assert(int{HR_##name} == int{name}, #name);
@@ -38,9 +40,9 @@ constexpr bool stands_for() {
     }
 }
 
-template <typename... Ours, typename... Theirs>
-constexpr bool same_signature(hr_cu_result (*)(Ours...), CUresult (*)(Theirs...)) {
-    return (stands_for<hr_cu_result, CUresult>() && ... && stands_for<Ours, Theirs>());
+template <typename Result, typename... Ours, typename... Theirs>
+constexpr bool same_signature(hr_cu_result (*)(Ours...), Result (*)(Theirs...)) {
+    return (stands_for<hr_cu_result, Result>() && ... && stands_for<Ours, Theirs>());
 }
 
 /* Where cuda.h turns a name into a newer symbol, the quoted name and the expanded one differ. */
@@ -49,3 +51,8 @@ constexpr bool same_signature(hr_cu_result (*)(Ours...), CUresult (*)(Theirs...)
     static_assert(sizeof #symbol == sizeof QUOTE(symbol), #symbol " has a newer version");         \
     static_assert(same_signature(decltype(hr_driver::symbol){}, decltype(&symbol){}), #symbol);
 HR_DRIVER_FUNCTIONS(SAME_SIGNATURE)
+
+#define SAME_IN_NVRTC(symbol, parameters)                                                          \
+    static_assert(same_signature(decltype(hr_nvrtc::symbol){}, decltype(&symbol){}), #symbol);
+HR_NVRTC_FUNCTIONS(SAME_IN_NVRTC)
+static_assert(HR_NVRTC_ERROR_COMPILATION == NVRTC_ERROR_COMPILATION);

@@ -3,7 +3,8 @@ enable_language(CXX)
 
 file(GLOB driver_sources CONFIGURE_DEPENDS *.c)
 set(kernel_sources ${HEADRACE_KERNEL_SOURCES} ${test_kernel_sources})
-set(kernel_options -std=c++17 -fno-exceptions -fvisibility=hidden -Wno-unknown-pragmas
+# Kernels are long and unrolled: more optimisation costs more time to compile than the tests gain.
+set(kernel_options -O1 -std=c++17 -fno-exceptions -fvisibility=hidden -Wno-unknown-pragmas
                    -Wno-psabi -include ${CMAKE_CURRENT_SOURCE_DIR}/cuda_language.hpp)
 set_source_files_properties(${kernel_sources} PROPERTIES
   LANGUAGE CXX COMPILE_OPTIONS "${kernel_options}")
@@ -16,3 +17,15 @@ set_target_properties(standin PROPERTIES
   OUTPUT_NAME cuda SUFFIX .so.1 LINKER_LANGUAGE C
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/shared.ld
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/standin)
+
+# Beside it, under the name that its version of CUDA would have.
+find_library(HEADRACE_NVRTC nvrtc HINTS ${HEADRACE_NVCC}/../.. PATH_SUFFIXES lib64 lib REQUIRED)
+add_library(standin_nvrtc SHARED nvrtc/nvrtc.c)
+target_include_directories(standin_nvrtc PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(standin_nvrtc PRIVATE
+  REAL_NVRTC="${HEADRACE_NVRTC}" COMPILER="${CMAKE_CXX_COMPILER}"
+  SOURCE_DIR="${PROJECT_SOURCE_DIR}" DRIVER="${PROJECT_BINARY_DIR}/standin/libcuda.so.1")
+target_link_libraries(standin_nvrtc PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(standin_nvrtc PROPERTIES
+  OUTPUT_NAME nvrtc SUFFIX .so.13 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/standin)
+add_dependencies(standin standin_nvrtc)

@@ -23,6 +23,14 @@ typedef struct standin_kernel {
     struct standin_kernel *next;
 } standin_kernel;
 
+/* What the stand-in's NVRTC gives in place of machine code. */
+#define STANDIN_IMAGE_MAGIC 0x6e697473U
+
+typedef struct standin_image {
+    uint32_t magic;
+    standin_kernel *kernel;
+} standin_image;
+
 typedef struct standin_grid {
     const standin_kernel *kernel;
     unsigned blocks;
@@ -45,7 +53,8 @@ typedef enum standin_collective {
 void block_run_grid(const standin_grid *grid, const void *params);
 void block_set_order(uint64_t new_order);
 
-/* For kernels. */
+/* For kernels, which may be in another library. */
+#pragma GCC visibility push(default)
 extern standin_dim3 threadIdx, blockIdx, blockDim, gridDim;
 extern void *standin_dynamic_shared;
 
@@ -56,6 +65,7 @@ unsigned standin_barrier(bool predicate);
 
 /* Waits for the running lanes in `mask` to do the same. `source` is the lane a shuffle reads. */
 uint64_t standin_warp(standin_collective kind, uint32_t mask, uint64_t value, unsigned source);
+#pragma GCC visibility pop
 
 #ifdef __cplusplus
 }

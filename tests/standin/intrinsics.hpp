@@ -109,6 +109,14 @@ inline unsigned __vmaxu2(unsigned a, unsigned b) {
     return max(a >> 16, b >> 16) << 16 | max(a & 0xffff, b & 0xffff);
 }
 
+inline unsigned __viaddmin_u16x2(unsigned a, unsigned b, unsigned c) {
+    return __vminu2(((a >> 16) + (b >> 16)) << 16 | ((a + b) & 0xffff), c);
+}
+
+inline unsigned __dp2a_lo(unsigned halves, unsigned bytes, unsigned sum) {
+    return sum + (halves & 0xffff) * (bytes & 0xff) + (halves >> 16) * (bytes >> 8 & 0xff);
+}
+
 /* The bytes are signed if the words are. */
 template <typename T>
 inline T __dp4a(T a, T b, T sum) {

@@ -1,5 +1,5 @@
 /* Modules and launches. A module's image is only glanced at: its kernels are compiled into this
- * library, and found by name. */
+ * library, or by the stand-in NVRTC, and found by name. */
 #include "standin.h"
 
 #include <string.h>
@@ -37,8 +37,12 @@ uint64_t standin_launches(const char *part) {
 
 hr_cu_result cuModuleLoadData(void **module, const void *image) {
     BEGIN_CALL(STANDIN_ANY_CALL);
-    REQUIRE(*(const uint32_t *)image == FATBIN_MAGIC, ERROR_INVALID_IMAGE, "not a fat binary");
-    *module = handle_create(HANDLE_MODULE, 1, NULL);
+    const standin_image *built = image;
+    REQUIRE(built->magic == FATBIN_MAGIC || built->magic == STANDIN_IMAGE_MAGIC,
+            ERROR_INVALID_IMAGE, "not a fat binary");
+    standin_kernel **first_to_try = handle_create(HANDLE_MODULE, sizeof(standin_kernel *), NULL);
+    *first_to_try = built->magic == FATBIN_MAGIC ? kernels : built->kernel;
+    *module = first_to_try;
     counts.modules++;
     return HR_CUDA_SUCCESS;
 }
@@ -54,7 +58,7 @@ hr_cu_result cuModuleUnload(void *module) {
 hr_cu_result cuModuleGetFunction(void **function, void *module, const char *name) {
     BEGIN_CALL(STANDIN_ANY_CALL);
     REQUIRE(handle_is_live(module, HANDLE_MODULE), ERROR_INVALID_HANDLE, "no such module");
-    standin_kernel *kernel = kernels;
+    standin_kernel *kernel = *(standin_kernel **)module;
     while (kernel != NULL && strcmp(kernel->name, name) != 0) {
         kernel = kernel->next;
     }

@@ -1,0 +1,108 @@
+/* What the sweeping kernels share: a thread's part of a tile, and the end of the grid. */
+#ifndef HR_OPS_SWEEP_CUH
+#define HR_OPS_SWEEP_CUH
+
+#include "cuda/warp.cuh"
+#include "ops/sweep_params.h"
+
+#include <headrace/device/vector.h>
+
+#define HR_SWEEP_KERNEL(name, params_type)                                                         \
+    HR_KERNEL(name, params_type, HR_SWEEP_THREADS, HR_SWEEP_RESIDENT_BLOCKS)
+
+/* The leading bytes of `from`, and zeros if there are too few. */
+template <typename To, typename From>
+HR_DEVICE To hr_bits_as(const From &from) {
+    To to = {};
+    memcpy(&to, &from, sizeof to < sizeof from ? sizeof to : sizeof from);
+    return to;
+}
+
+template <typename T, size_t N>
+using hr_words = hr_vector<uint32_t, (N * sizeof(T) + 3) / 4>;
+
+template <typename T, size_t N>
+HR_DEVICE hr_words<T, N> hr_words_of(const hr_vector<T, N> &vector) {
+    return hr_bits_as<hr_words<T, N>>(vector);
+}
+
+/* Not inlined, since it is long and serves only the ends of a run. */
+template <typename T, size_t N, hr_cache Hint>
+static __device__ __noinline__ hr_words<T, N> hr_load_at_end(const T *data, uint64_t count,
+                                                             uint64_t first, T fill) {
+    return hr_words_of(hr_vector_load_guarded<T, N>(data, count, first, fill, Hint));
+}
+
+/* A thread's vectors, striped through a tile that is cut for elements of type `Widest`. They are
+ * held as words, or the compiler would give each narrow item a register where branches meet. */
+template <typename T, typename Widest = T>
+struct hr_sweep_tile {
+    static constexpr uint32_t length = HR_SWEEP_TILE_BYTES / sizeof(Widest);
+    static constexpr uint32_t vectors = HR_SWEEP_TILE_BYTES / HR_SWEEP_THREADS / HR_VECTOR_BYTES;
+    static constexpr uint32_t items = hr_vector<Widest>::items;
+    static constexpr uint32_t stride = HR_SWEEP_THREADS * items;
+
+    hr_words<T, items> words[vectors];
+
+    /* Where a vector starts within the tile. */
+    HR_DEVICE uint32_t place(uint32_t vector) {
+        return vector * stride + threadIdx.x * items;
+    }
+
+    __device__ __forceinline__ hr_vector<T, items> at(uint32_t vector) const {
+        return hr_bits_as<hr_vector<T, items>>(words[vector]);
+    }
+
+    /* The same for an index that is not a constant, and so cannot name registers. */
+    __device__ __forceinline__ hr_vector<T, items> select(uint32_t vector) const {
+        hr_words<T, items> chosen = words[0];
+#pragma unroll
+        for (uint32_t v = 1; v < vectors; v++) {
+#pragma unroll
+            for (uint32_t i = 0; i < chosen.items; i++) {
+                const uint32_t word = words[v].item[i];
+                chosen.item[i] = v == vector ? word : uint32_t{chosen.item[i]};
+            }
+        }
+        return hr_bits_as<hr_vector<T, items>>(chosen);
+    }
+
+    /* The tile that starts at index `first`, with `fill` past the end of the run. */
+    template <hr_cache Hint = HR_CACHE_READ_ONLY>
+    __device__ __forceinline__ void load(const void *run, uint64_t count, uint64_t first, T fill) {
+        const T *data = static_cast<const T *>(run);
+        const uint64_t own = first + place(0);
+        if (!hr_vector_is_inside<T, items>(data, count, own,
+                                           own + (vectors - 1) * stride + items)) {
+#pragma unroll
+            for (uint32_t v = 0; v < vectors; v++) {
+                words[v] = hr_load_at_end<T, items, Hint>(data, count, own + v * stride, fill);
+            }
+        } else if (uintptr_t(data + own) % hr_vector<T, items>::width == 0) {
+#pragma unroll
+            for (uint32_t v = 0; v < vectors; v++) {
+                words[v] = hr_words_of(hr_vector_load<T, items>(data + own + v * stride, Hint));
+            }
+        } else {
+#pragma unroll
+            for (uint32_t v = 0; v < vectors; v++) {
+                words[v] =
+                    hr_words_of(hr_vector_load_unaligned<T, items>(data + own + v * stride, Hint));
+            }
+        }
+    }
+};
+
+/* Called by the whole block, and true in the one that comes last. That one sees whatever thread 0
+ * of each other wrote before, if it reads past its own cache. The counter returns to zero. */
+HR_DEVICE bool hr_is_last_block(hr_sweep_counters *counters) {
+    bool is_last = false;
+    if (threadIdx.x == 0) {
+        __threadfence();
+        is_last = atomicInc(&counters->finished_blocks, gridDim.x - 1) == gridDim.x - 1;
+        __threadfence();
+    }
+    return __syncthreads_or(is_last);
+}
+
+#endif

@@ -1,0 +1,47 @@
+/* The host's side of the reductions, searches and transforms: how each device shares a sweep. */
+#ifndef HR_OPS_SWEEP_H
+#define HR_OPS_SWEEP_H
+
+#include "context/call.h"
+#include "cuda/kernels.h"
+#include "ops/flat.h"
+#include "ops/sweep_params.h"
+
+/* On the CPU a kernel or callback gets a chunk at a time, which leaves room in the first-level
+ * cache for a second one. A task is at least some 20 us of chunks, which repays waking a thread. */
+#define HR_CHUNK_BYTES (16 * HR_KIB)
+#define HR_TASK_BYTES (256 * HR_KIB)
+
+typedef struct hr_chunk_buffer {
+    _Alignas(64) char bytes[HR_CHUNK_BYTES];
+} hr_chunk_buffer;
+
+/* A kernel of a module, or the one that was built around a caller's source. */
+typedef struct hr_sweep_kernel {
+    const char *module;
+    const char *name;
+    void *built;
+} hr_sweep_kernel;
+
+HR_NODISCARD hr_status hr_sweep_launch(const hr_call *call, const hr_sweep_kernel *kernel,
+                                       uint64_t blocks, const void *params);
+
+/* One block for each tile, but no more than fill the GPU `waves` times; at least one. */
+uint64_t hr_sweep_blocks(const hr_call *call, uint64_t bytes, uint32_t waves);
+
+/* A sweep that ends in one small result. */
+typedef struct hr_sweep_job {
+    const hr_flat *input;
+    const hr_flat *other; /* or NULL */
+    uint64_t count;
+    void *user_data;
+    void *result; /* on the call's result_device */
+    size_t result_bytes;
+    hr_status (*queue)(const hr_call *call, const hr_sweep *piece, const void *state);
+    const void *state;
+} hr_sweep_job;
+
+/* Has `queue` launch each piece with a pad, and delivers the result. */
+HR_NODISCARD hr_status hr_sweep_run(const hr_call *call, const hr_sweep_job *job);
+
+#endif
