@@ -16,7 +16,9 @@ enum {
     /* Bitmaps that take up to this share of the input's bytes cost less to clear, fill and count
      * than a sort does. */
     BITMAP_SHARE = 4,
-    SMALL_BITMAP_BYTES = 1024
+    SMALL_BITMAP_BYTES = 1024,
+    /* One block sorts these in less time than it takes to wait for their range. */
+    FEW_ON_A_GPU = 2048
 };
 
 static uint64_t ordinal_of(hr_scalar value, hr_dtype dtype) {
@@ -103,17 +105,24 @@ static hr_status count_by_sorting(const hr_call *call, const hr_flat *flat, hr_d
     return status;
 }
 
+static hr_status count_either_way(const hr_call *call, const hr_view *input, uint64_t *count) {
+    hr_flat flat;
+    hr_flat_in_any_order(input, &flat);
+    if (call->context->gpu != NULL && flat.element_bytes >= sizeof(float) && flat.count > 0 &&
+        flat.count <= FEW_ON_A_GPU) {
+        return count_by_sorting(call, &flat, input->dtype, count);
+    }
+    hr_value_range range;
+    HR_TRY(find_range(call, input, &flat, &range));
+    return bitmap_pays(call, &flat, &range) ? count_by_bitmap(call, &flat, &range, count)
+                                            : count_by_sorting(call, &flat, input->dtype, count);
+}
+
 static hr_status count_distinct(const hr_call *call, const hr_view *input, uint64_t *count) {
     uint64_t elements = 0;
     HR_TRY(hr_call_check_view(call, input, "input", &elements));
     HR_TRY(hr_result_check(call, count, sizeof *count, "count"));
-    hr_flat flat;
-    hr_flat_in_any_order(input, &flat);
-    hr_value_range range;
-    HR_TRY(find_range(call, input, &flat, &range));
-    const hr_status status = bitmap_pays(call, &flat, &range)
-                                 ? count_by_bitmap(call, &flat, &range, count)
-                                 : count_by_sorting(call, &flat, input->dtype, count);
+    const hr_status status = count_either_way(call, input, count);
     return call->result_device.kind == HR_DEVICE_CPU ? status : hr_wait_after(call, status);
 }
 

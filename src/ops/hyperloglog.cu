@@ -8,8 +8,10 @@ template <typename T, typename Bits>
 HR_DEVICE uint64_t hash_of(Bits bits) {
     T value;
     memcpy(&value, &bits, sizeof value);
-    if constexpr (std::is_floating_point_v<T>) {
-        return hr_hash_float(value);
+    if constexpr (std::is_same_v<T, float>) {
+        return hr_hash_float32(value);
+    } else if constexpr (std::is_same_v<T, double>) {
+        return hr_hash_float64(value);
     } else if constexpr (std::is_unsigned_v<T>) {
         return hr_hash_unsigned(value);
     } else {

@@ -17,7 +17,7 @@ HR_INLINE void hash_run(hr_dtype dtype, const void *run, size_t count, uint64_t 
     case constant:                                                                                 \
         for (size_t i = 0; i < count; i++) {                                                       \
             const type value = ((const type *)run)[i];                                             \
-            hashes[i] = hr_dtype_is_float(constant)      ? hr_hash_float((double)value)            \
+            hashes[i] = hr_dtype_is_float(constant)      ? hr_hash_float64((double)value)          \
                         : hr_dtype_is_unsigned(constant) ? hr_hash_unsigned((uint64_t)value)       \
                                                          : hr_hash_signed((int64_t)value);         \
         }                                                                                          \

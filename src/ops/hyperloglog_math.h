@@ -42,11 +42,19 @@ HR_INLINE uint64_t hr_hash_unsigned(uint64_t value) {
     return hr_sketch_mix(value ^ (value > INT64_MAX ? HR_SALT_ABOVE_INT64 : HR_SALT_INT64));
 }
 
-HR_INLINE uint64_t hr_hash_float(double value) {
-    const double without_negative_zero = value + 0.0;
+HR_INLINE uint64_t hr_hash_plain_float(double without_negative_zero, bool is_nan) {
     uint64_t bits = 0;
     memcpy(&bits, &without_negative_zero, sizeof bits);
-    return hr_sketch_mix((value != value ? HR_SKETCH_NAN : bits) ^ HR_SALT_FLOAT);
+    return hr_sketch_mix((is_nan ? HR_SKETCH_NAN : bits) ^ HR_SALT_FLOAT);
+}
+
+/* Apart, because most GPUs are slow at float64. */
+HR_INLINE uint64_t hr_hash_float32(float value) {
+    return hr_hash_plain_float(value + 0.0F, value != value);
+}
+
+HR_INLINE uint64_t hr_hash_float64(double value) {
+    return hr_hash_plain_float(value + 0.0, value != value);
 }
 
 /* The bits whose leading zeros give the rank, with a one after them that ends the count. */

@@ -85,11 +85,12 @@ static void *neighbours_new(hr_dtype dtype, uint64_t length, uint64_t span, uint
 }
 
 static void close_values_at_the_ends_of_a_type(hr_context *context) {
+    const uint64_t length = context->gpu != NULL ? 2100 : 300; /* a GPU would sort fewer */
     for (int dtype = HR_INT32; dtype <= HR_FLOAT64; dtype++) {
         for (uint64_t place = 0; place <= 8; place++) {
             for (uint64_t span = 63; span <= 65; span++) {
-                void *values = neighbours_new((hr_dtype)dtype, 300, span, place);
-                expect_count(context, (hr_dtype)dtype, values, 300, aligned, place);
+                void *values = neighbours_new((hr_dtype)dtype, length, span, place);
+                expect_count(context, (hr_dtype)dtype, values, length, aligned, place);
                 free(values);
             }
         }
@@ -121,7 +122,8 @@ static void only_a_wide_range_needs_memory_for_a_sort(hr_context *context) {
             values[i] = i * spread;
         }
         test_array *input = test_array_new(context, HR_INT32, 10000, aligned, values);
-        const hr_options options = {.struct_size = sizeof options, .memory_limit = sizeof values};
+        const hr_options options = {.struct_size = sizeof options,
+                                    .memory_limit = sizeof values / 2};
         uint64_t count = 0;
         assert_int_equal(hr_count_distinct(context, &input->view, &options, &count, NULL),
                          spread == 1 ? HR_OK : HR_ERROR_LIMIT);
