@@ -3,7 +3,10 @@
 from headrace import _native
 from headrace._array import DeviceArray
 from headrace._devices import DeviceInfo, devices, trim
+from headrace._distinct import HyperLogLog, count_distinct
+from headrace._distribution import histogram, median, quantile
 from headrace._errors import (
+    CompileError,
     DeviceError,
     Error,
     FormatError,
@@ -12,26 +15,51 @@ from headrace._errors import (
     UnsupportedError,
 )
 from headrace._fits import HDU, ReadReport, fits_info, read_fits
+from headrace._operators import CudaSource
+from headrace._reduce import argmax, argmin, max, min, reduce, sum
+from headrace._search import find, lexicographical_compare, mismatch
 from headrace._stats import Stats, stats
+from headrace._transform import copy, cumsum, for_each, sort, transform
 
 __version__: str = _native.version
 
 __all__ = [
     "HDU",
+    "CompileError",
+    "CudaSource",
     "DeviceArray",
     "DeviceError",
     "DeviceInfo",
     "Error",
     "FormatError",
+    "HyperLogLog",
     "LimitError",
     "NotFoundError",
     "ReadReport",
     "Stats",
     "UnsupportedError",
+    "argmax",
+    "argmin",
+    "copy",
+    "count_distinct",
+    "cumsum",
     "devices",
+    "find",
     "fits_info",
+    "for_each",
+    "histogram",
+    "lexicographical_compare",
+    "max",
+    "median",
+    "min",
+    "mismatch",
+    "quantile",
     "read_fits",
+    "reduce",
+    "sort",
     "stats",
+    "sum",
+    "transform",
     "trim",
 ]
 

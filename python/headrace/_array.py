@@ -1,6 +1,5 @@
 """Results: NumPy arrays on the host, DeviceArray on a GPU."""
 
-import math
 from typing import Any, NoReturn
 
 import numpy as np
@@ -21,48 +20,47 @@ class DeviceArray:
     `cupy.from_dlpack` and `torch.from_dlpack` share its memory, and keep it alive.
     """
 
-    __slots__ = ("__weakref__", "_address", "_device", "_dtype", "_memory", "_shape")
+    __slots__ = ("__weakref__", "_memory", "_view")
 
     def __init__(self, memory: _native.Memory) -> None:
         self._memory = memory
-        self._address, self._device, self._dtype, self._shape, _ = memory.view()
+        self._view = memory.view()
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self._shape
+        return self._view.shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return np.dtype(self._dtype)
+        return np.dtype(self._view.dtype)
 
     @property
     def device(self) -> str:
         """Such as "cuda:0"."""
-        return device_name(self._device)
+        return device_name(self._view.device)
 
     @property
     def ndim(self) -> int:
-        return len(self._shape)
+        return len(self._view.shape)
 
     @property
     def size(self) -> int:
-        return math.prod(self._shape)
+        return self._view.size
 
     @property
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
 
     def __repr__(self) -> str:
-        return f"DeviceArray(shape={self._shape}, dtype={self._dtype}, device={self.device!r})"
+        return f"DeviceArray(shape={self.shape}, dtype={self.dtype}, device={self.device!r})"
 
     def to_numpy(self, *, stream: object = None) -> NDArray[Any]:
         """Copies the array to the host, after the work queued on `stream`."""
         return _host_array(self._copy_to(CPU, stream_handle(stream)))
 
     def _copy_to(self, device: int, stream: int) -> _native.Memory:
-        view = self._memory.view()
-        copy = _native.allocate(call_on(device, stream), view)
-        _native.copy(call_on(self._device, stream), view, copy.view())
+        copy = _native.allocate(call_on(device, stream), self._view.dtype, self.shape)
+        _native.copy(call_on(self._view.device, stream), self._view, copy.view())
         return copy
 
     def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
@@ -72,15 +70,15 @@ class DeviceArray:
     def __cuda_array_interface__(self) -> dict[str, Any]:
         return {
             "version": 3,
-            "shape": self._shape,
+            "shape": self._view.shape,
             "typestr": self.dtype.str,
-            "data": (self._address, False),
+            "data": (self._view.address, False),
             "strides": None,
             "stream": None,
         }
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return DLPACK_CUDA, self._device
+        return DLPACK_CUDA, self._view.device
 
     def __dlpack__(
         self,
@@ -95,8 +93,7 @@ class DeviceArray:
         if dl_device is None or tuple(dl_device) == self.__dlpack_device__():
             if not copy:
                 return self._memory.to_capsule(versioned, False)
-            memory = self._copy_to(self._device, handle)
-            _native.wait(call_on(self._device, handle))
+            memory = self._copy_to(self._view.device, handle)
         elif dl_device[0] != DLPACK_CPU:
             raise BufferError(f"an array on {self.device} cannot go to DLPack device {dl_device}")
         elif copy is False:
@@ -107,10 +104,10 @@ class DeviceArray:
 
 
 def _host_array(memory: _native.Memory) -> NDArray[Any]:
-    _, _, dtype, shape, _ = memory.view()
+    view = memory.view()
     buffer: Any = memory  # before Python 3.12, NumPy's stubs know only a fixed list of buffers
-    return np.ndarray(shape, dtype, buffer)
+    return np.ndarray(view.shape, view.dtype, buffer)
 
 
-def wrap(memory: _native.Memory, device: int) -> NDArray[Any] | DeviceArray:
-    return _host_array(memory) if device == CPU else DeviceArray(memory)
+def wrap(memory: _native.Memory) -> NDArray[Any] | DeviceArray:
+    return _host_array(memory) if memory.view().device == CPU else DeviceArray(memory)

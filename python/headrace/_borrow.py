@@ -1,72 +1,88 @@
 """Using callers' arrays in place: NumPy's, and any with DLPack or the CUDA array interface."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from headrace import _native
 from headrace._arguments import CPU, stream_handle
 from headrace._array import DLPACK_CUDA, DeviceArray
-from headrace._devices import call_on
+from headrace._devices import Call, call_on
+from headrace._elements import DTYPES, dtype_name
+from headrace._native import View, view_of_buffer
 
 _DLPACK_CUDA_MANAGED = 13
 _DLPACK_LEGACY_STREAM = 1
 
-# Looked up here because dtype.name takes microseconds.
-_DTYPE_NAMES = {np.dtype(code): np.dtype(code).name for code in "bBhHiIlLqQfd"}
+
+def begin(x: object, stream: object, threads: int | None) -> tuple[Call, View]:
+    """Borrows an operation's first input, whose device is where the operation runs."""
+    handle = 0 if stream is None else stream_handle(stream)
+    view = borrow_input(x, handle)
+    return call_on(view.device, handle, threads), view
 
 
-class View(NamedTuple):
-    address: int
-    device: int
-    dtype: str
-    shape: tuple[int, ...]
-    strides: tuple[int, ...] | None
-    """In elements; None if the array is dense and in C order."""
-
-
-class Borrowed(NamedTuple):
-    view: View
-    writable: bool
-    owner: object
-    """The view is valid for as long as this is held."""
-
-
-def borrow_input(x: Any, stream: int) -> Borrowed:
+def borrow_input(x: Any, stream: object = None) -> View:
     """Work queued on `stream` after this call sees all that the array's library has queued."""
-    if (borrowed := _borrow_foreign(x, stream)) is not None:
-        return borrowed
+    if type(x) is np.ndarray and (view := view_of_buffer(x)) is not None:
+        return view
+    if (view := _borrow_foreign(x, stream)) is not None:
+        return view
     array = np.asanyarray(x)
     _refuse_mask(getattr(array, "mask", None))
-    if not _usable_in_place(array):
-        array = array.astype(array.dtype.newbyteorder("="), subok=False)
-    return _borrow_numpy(array)
+    if (view := view_of_buffer(array)) is not None:
+        return view
+    return borrow_input(array.astype(dtype_name(array.dtype.newbyteorder("=")), subok=False))
 
 
-def borrow_output(out: Any, stream: int) -> Borrowed:
+def borrow_output(out: Any, stream: object = None, role: str = "out") -> View:
     if isinstance(out, np.ndarray):
-        _refuse_mask(getattr(out, "mask", None))
-        if not _usable_in_place(out):
-            raise ValueError("out must be aligned and in the machine's byte order")
-        borrowed = _borrow_numpy(out)
-    elif (foreign := _borrow_foreign(out, stream)) is not None:
-        borrowed = foreign
-    else:
-        raise TypeError(f"out must be an array, not {type(out).__name__}")
-    if not borrowed.writable:
-        raise ValueError("out is read-only")
-    return borrowed
+        if type(out) is not np.ndarray:
+            _refuse_mask(getattr(out, "mask", None))
+        if (view := view_of_buffer(out)) is None:
+            dtype_name(out.dtype.newbyteorder("="))
+            raise ValueError(f"{role} must be aligned and in the machine's byte order")
+    elif (view := _borrow_foreign(out, stream)) is None:
+        raise TypeError(f"{role} must be an array, not {type(out).__name__}")
+    if not view.writable:
+        raise ValueError(f"{role} is read-only")
+    return view
 
 
-def _borrow_foreign(x: Any, stream: int) -> Borrowed | None:
+def output(
+    call: Call, out: object, device: int, dtype: str, shape: tuple[int, ...]
+) -> tuple[Any, View]:
+    """`out` if it is given, or else a new array with the rest; and its view."""
+    _, stream, _, _ = call
+    if out is None and device == CPU:
+        out = np.empty(shape, DTYPES[dtype])
+        return out, borrow_input(out)
+    if out is None:
+        out = DeviceArray(_native.allocate(call, dtype, shape))
+    return out, borrow_output(out, stream)
+
+
+def on_host(x: object, stream: object) -> np.ndarray[Any, Any]:
+    """For small arguments, such as bin edges, that the library wants in host memory."""
+    view = _borrow_foreign(x, stream)
+    if view is None:
+        return np.asarray(x)
+    array = np.empty(view.shape, view.dtype)
+    _native.copy(call_on(view.device, stream_handle(stream)), view, borrow_input(array))
+    return array
+
+
+def _borrow_foreign(x: Any, stream: object) -> View | None:
     if isinstance(x, np.ndarray):
         return None
     if isinstance(x, DeviceArray):
-        return Borrowed(View(*x._memory.view()), True, x)
+        return x._view
+    if isinstance(x, View):
+        return x
     if hasattr(x, "__dlpack__"):
-        return _borrow_dlpack(x, stream)
+        return _borrow_dlpack(x, stream_handle(stream))
     if (interface := getattr(x, "__cuda_array_interface__", None)) is not None:
-        return _borrow_interface(x, interface, stream)
+        return _borrow_interface(x, interface, stream_handle(stream))
     return None
 
 
@@ -75,39 +91,20 @@ def _refuse_mask(mask: object) -> None:
         raise TypeError("masked arrays are not supported: fill them first, with NaN or a blank")
 
 
-def _dtype_name(dtype: np.dtype[Any]) -> str:
-    if (name := _DTYPE_NAMES.get(dtype)) is None:
-        raise TypeError(f"elements must be integers, float32 or float64, not {dtype}")
-    return name
-
-
-def _usable_in_place(array: np.ndarray[Any, Any]) -> bool:
-    return array.dtype.isnative and array.flags.aligned
-
-
-def _borrow_numpy(array: np.ndarray[Any, Any]) -> Borrowed:
-    name = _dtype_name(array.dtype)
-    flags = array.flags
-    strides = None if flags.c_contiguous else tuple(s // array.itemsize for s in array.strides)
-    view = View(array.ctypes.data, CPU, name, array.shape, strides)
-    return Borrowed(view, flags.writeable, array)
-
-
-def _borrow_dlpack(x: Any, stream: int) -> Borrowed:
+def _borrow_dlpack(x: Any, stream: int) -> View:
     on_gpu = x.__dlpack_device__()[0] in (DLPACK_CUDA, _DLPACK_CUDA_MANAGED)
     consumer = (stream or _DLPACK_LEGACY_STREAM) if on_gpu else None
     try:
         capsule = x.__dlpack__(stream=consumer, max_version=(1, 0))
     except TypeError:  # a producer from before DLPack 1.0
         capsule = x.__dlpack__(stream=consumer)
-    view, writable = _native.inspect_capsule(capsule)
-    return Borrowed(View(*view), writable, capsule)
+    return _native.view_of_capsule(capsule)
 
 
-def _borrow_interface(x: object, interface: dict[str, Any], stream: int) -> Borrowed:
+def _borrow_interface(x: object, interface: dict[str, Any], stream: int) -> View:
     _refuse_mask(interface.get("mask"))
     dtype = np.dtype(interface["typestr"])
-    name = _dtype_name(dtype)
+    name = dtype_name(dtype)
     address, read_only = interface["data"]
     strides = interface.get("strides")
     if strides is not None:
@@ -118,5 +115,5 @@ def _borrow_interface(x: object, interface: dict[str, Any], stream: int) -> Borr
     producer = interface.get("stream")
     if producer is not None and stream_handle(producer) != stream:
         _native.wait(call_on(device, stream_handle(producer)))
-    view = View(address, device, name, tuple(interface["shape"]), strides)
-    return Borrowed(view, not read_only, x)
+    shape = tuple(interface["shape"])
+    return _native.view_of_address(address, device, name, shape, strides, not read_only, x)

@@ -3,9 +3,13 @@
 import os
 import threading
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from headrace import _native
 from headrace._arguments import CPU, device_name, integer
+
+# The first argument of the extension's functions: context, stream, threads and memory limit.
+Call: TypeAlias = tuple[object, int, int, int]
 
 _contexts: dict[int, object] = {}
 _creating = threading.RLock()
@@ -23,8 +27,7 @@ os.register_at_fork(after_in_child=_forget_contexts)
 
 def call_on(
     device: int, stream: int = 0, threads: int | None = None, memory_limit: int | None = None
-) -> tuple[object, int, int, int]:
-    """The first argument of the extension's functions: where and how to run."""
+) -> Call:
     threads = 0 if threads is None else integer(threads, "threads", 1)
     memory_limit = 0 if memory_limit is None else integer(memory_limit, "memory_limit", 1)
     if device not in _contexts:

@@ -12,7 +12,7 @@ class FormatError(Error):
 
 
 class UnsupportedError(Error):
-    """The data are valid, but this version cannot read them."""
+    """The data are valid, but this version cannot read them; or NVRTC is needed and missing."""
 
 
 class NotFoundError(Error, LookupError):
@@ -27,6 +27,10 @@ class DeviceError(Error):
     """There is no such GPU, or its driver reported a failure."""
 
 
+class CompileError(Error):
+    """A CudaSource does not compile. The message is the compiler's."""
+
+
 _BY_STATUS: dict[str, type[Exception]] = {
     "HR_ERROR_ARGUMENT": ValueError,
     "HR_ERROR_IO": OSError,
@@ -37,6 +41,7 @@ _BY_STATUS: dict[str, type[Exception]] = {
     "HR_ERROR_MEMORY": MemoryError,
     "HR_ERROR_NO_DEVICE": DeviceError,
     "HR_ERROR_DEVICE": DeviceError,
+    "HR_ERROR_COMPILE": CompileError,
 }
 
 

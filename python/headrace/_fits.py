@@ -150,8 +150,7 @@ def read_fits(
         `out` if it is given; otherwise a NumPy array on the CPU and a DeviceArray on a GPU.
     """
     source, selector, handle = _source(path), _selector(hdu), stream_handle(stream)
-    borrowed = None if out is None else borrow_output(out, handle)
-    view = None if borrowed is None else borrowed.view
+    view = None if out is None else borrow_output(out, handle)
     target = CPU if view is None else view.device
     if device is not None:
         target = device_number(device, default_gpu=max(target, 0))
@@ -164,5 +163,5 @@ def read_fits(
     except FormatError as error:
         _explain(error, path)
         raise
-    image = out if memory is None else wrap(memory, target)
+    image = out if memory is None else wrap(memory)
     return (image, ReadReport(*routes)) if report else image

@@ -8,9 +8,9 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from headrace import _native
-from headrace._arguments import integer, stream_handle
-from headrace._borrow import borrow_input
-from headrace._devices import call_on
+from headrace._arguments import integer
+from headrace._borrow import begin
+from headrace._elements import SCALARS, checked_blank
 
 _FIELDS = ("count", "nan_count", "min", "max", "mean", "std")
 
@@ -40,12 +40,6 @@ def _summary_layout(dtype: str) -> np.dtype[Any]:
     return np.dtype({"names": _FIELDS, "formats": ["i8", "i8", wide, wide, "f8", "f8"]})
 
 
-@cache
-def _element_type(dtype: str) -> Any:
-    """Converts a scalar or a whole array."""
-    return np.dtype(dtype).type
-
-
 def _kept_axes(axis: SupportsIndex | Sequence[SupportsIndex] | None, ndim: int) -> list[int]:
     if axis is None:
         return []
@@ -54,15 +48,6 @@ def _kept_axes(axis: SupportsIndex | Sequence[SupportsIndex] | None, ndim: int) 
     if len(reduced) < len(given):
         raise ValueError(f"axis {axis} names an axis twice")
     return [each for each in range(ndim) if each not in reduced]
-
-
-def _checked_blank(blank: SupportsIndex | None, dtype: str) -> int | None:
-    if blank is None:
-        return None
-    if np.dtype(dtype).kind == "f":
-        raise ValueError(f"blank is for integer arrays, and this one is {dtype}")
-    limits = np.iinfo(np.dtype(dtype))
-    return integer(blank, f"blank for {dtype}", limits.min, limits.max)
 
 
 def stats(
@@ -79,20 +64,13 @@ def stats(
     `blank` is a value of an integer array to count as NaN. A host array that is byte-swapped or
     unaligned is copied first; all others are used in place.
     """
-    handle = stream_handle(stream)
-    borrowed = borrow_input(x, handle)
-    view = borrowed.view
+    call, view = begin(x, stream, threads)
     kept = _kept_axes(axis, len(view.shape))
     summaries = np.empty([view.shape[each] for each in kept], _summary_layout(view.dtype))
-    _native.stats(
-        call_on(view.device, handle, threads),
-        view,
-        sum(1 << each for each in kept),
-        _checked_blank(blank, view.dtype),
-        summaries,
-    )
+    keep_axes = sum(1 << each for each in kept)
+    _native.stats(call, view, keep_axes, checked_blank(blank, view.dtype), summaries)
     count, nan_count, lowest, highest, mean, std = (
         [summaries[name].copy() for name in _FIELDS] if kept else summaries[()]
     )
-    element = _element_type(view.dtype)
+    element = SCALARS[view.dtype]
     return Stats(count, nan_count, element(lowest), element(highest), mean, std)

@@ -57,6 +57,15 @@ void call_begin(native_call *call) {
     call->thread = PyEval_SaveThread();
 }
 
+hr_status call_complete(native_call *call, hr_status status) {
+    if (hr_context_device(call->context).kind == HR_DEVICE_CPU) {
+        return status;
+    }
+    const hr_status waited =
+        hr_context_wait(call->context, call->options.stream, status == HR_OK ? &call->error : NULL);
+    return status == HR_OK ? waited : status;
+}
+
 static void raise_error(const hr_error *error, PyObject *filename) {
     PyObject *errors = PyImport_ImportModule("headrace._errors");
     if (errors == NULL) {

@@ -21,9 +21,7 @@ PyObject *native_wait(PyObject *module, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "O&", parse_call, &call)) {
         return NULL;
     }
-    call_begin(&call);
-    const hr_status status = hr_context_wait(call.context, call.options.stream, &call.error);
-    return call_end(&call, status, NULL) ? Py_NewRef(Py_None) : NULL;
+    return CALL(call, hr_context_wait, call.options.stream) ? Py_NewRef(Py_None) : NULL;
 }
 
 PyObject *native_trim(PyObject *module, PyObject *arguments) {

@@ -97,7 +97,8 @@ static hr_dtype dtype_of(const dlpack_tensor *tensor) {
     return HR_DTYPE_NONE;
 }
 
-static PyObject *inspect(const dlpack_tensor *tensor, uint64_t flags) {
+static PyObject *inspect(PyObject *module, PyObject *capsule, const dlpack_tensor *tensor,
+                         uint64_t flags) {
     hr_view view = {.data = (void *)((uintptr_t)tensor->data + tensor->byte_offset),
                     .dtype = dtype_of(tensor),
                     .ndim = tensor->ndim,
@@ -118,15 +119,14 @@ static PyObject *inspect(const dlpack_tensor *tensor, uint64_t flags) {
     }
     /* What is written to a copy never reaches the caller's array. */
     const int writable = (flags & (DLPACK_READ_ONLY | DLPACK_IS_COPIED)) == 0;
-    return Py_BuildValue("NN", view_to_python(&view), PyBool_FromLong(writable));
+    return view_new(module, &view, writable, capsule);
 }
 
 /* The capsule is not consumed: it keeps the memory alive, and its maker frees both. */
-PyObject *native_inspect_capsule(PyObject *module, PyObject *capsule) {
-    (void)module;
+PyObject *native_view_of_capsule(PyObject *module, PyObject *capsule) {
     if (PyCapsule_IsValid(capsule, legacy_name)) {
         const dlpack_legacy *legacy = PyCapsule_GetPointer(capsule, legacy_name);
-        return inspect(&legacy->tensor, 0);
+        return inspect(module, capsule, &legacy->tensor, 0);
     }
     if (!PyCapsule_IsValid(capsule, versioned_name)) {
         return PyErr_Format(PyExc_TypeError, "__dlpack__ returned %R, not an unused DLPack capsule",
@@ -136,5 +136,5 @@ PyObject *native_inspect_capsule(PyObject *module, PyObject *capsule) {
     if (versioned->major != 1) {
         return PyErr_Format(PyExc_BufferError, "DLPack %u is not supported", versioned->major);
     }
-    return inspect(&versioned->tensor, versioned->flags);
+    return inspect(module, capsule, &versioned->tensor, versioned->flags);
 }

@@ -159,17 +159,14 @@ PyObject *native_read_fits(PyObject *module, PyObject *arguments) {
     hr_read_report report = {.struct_size = sizeof report};
     read_request request = {.options = {.struct_size = sizeof request.options, .report = &report}};
     PyObject *source = NULL;
-    PyObject *out = NULL;
-    parsed_view out_view;
     int raw = 0;
-    if (!PyArg_ParseTuple(arguments, "O&O(LzL)pO", parse_call, &call, &source, &request.index,
-                          &request.name, &request.version, &raw, &out) ||
-        (out != Py_None && !parse_view(out, &out_view)) ||
+    if (!PyArg_ParseTuple(arguments, "O&O(LzL)pO&", parse_call, &call, &source, &request.index,
+                          &request.name, &request.version, &raw, parse_optional_view,
+                          &request.out) ||
         !source_acquire(source, &request.source)) {
         return NULL;
     }
     request.options.raw = raw;
-    request.out = out != Py_None ? &out_view.view : NULL;
 
     hr_array *image = NULL;
     const int succeeded = run_read(&request, &call, &image);

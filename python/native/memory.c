@@ -63,7 +63,8 @@ static int memory_get_buffer(PyObject *self, Py_buffer *buffer, int flags) {
 
 static PyObject *memory_view(PyObject *self, PyObject *unused) {
     (void)unused;
-    return view_to_python(hr_array_view(shared_of(self)->array));
+    return view_new(PyType_GetModule(Py_TYPE(self)), hr_array_view(shared_of(self)->array), 1,
+                    self);
 }
 
 static PyObject *memory_to_capsule(PyObject *self, PyObject *arguments) {
@@ -97,13 +98,14 @@ PyType_Spec memory_spec = {
 
 PyObject *native_allocate(PyObject *module, PyObject *arguments) {
     native_call call;
-    parsed_view like;
-    if (!PyArg_ParseTuple(arguments, "O&O&", parse_call, &call, parse_view, &like)) {
+    hr_dtype dtype = HR_DTYPE_NONE;
+    extents shape;
+    if (!PyArg_ParseTuple(arguments, "O&O&O&", parse_call, &call, parse_dtype, &dtype,
+                          parse_extents, &shape)) {
         return NULL;
     }
     hr_array *array = NULL;
-    call_begin(&call);
-    const hr_status status = hr_array_create(call.context, like.view.dtype, like.view.ndim,
-                                             like.shape, &call.options, &array, &call.error);
-    return call_end(&call, status, NULL) ? memory_adopt(module, array) : NULL;
+    return CALL(call, hr_array_create, dtype, shape.count, shape.at, &call.options, &array)
+               ? memory_adopt(module, array)
+               : NULL;
 }

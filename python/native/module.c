@@ -1,26 +1,23 @@
 /* The module headrace._native. */
 #include "native.h"
 
-static PyMethodDef functions[] = {
-    {"allocate", native_allocate, METH_VARARGS, NULL},
-    {"copy", native_copy, METH_VARARGS, NULL},
-    {"create_context", native_create_context, METH_VARARGS, NULL},
-    {"describe_device", native_describe_device, METH_VARARGS, NULL},
-    {"device_of", native_device_of, METH_O, NULL},
-    {"fits_info", native_fits_info, METH_O, NULL},
-    {"gpu_count", native_gpu_count, METH_NOARGS, NULL},
-    {"inspect_capsule", native_inspect_capsule, METH_O, NULL},
-    {"read_fits", native_read_fits, METH_VARARGS, NULL},
-    {"stats", native_stats, METH_VARARGS, NULL},
-    {"trim", native_trim, METH_VARARGS, NULL},
-    {"wait", native_wait, METH_VARARGS, NULL},
-    {NULL, NULL, 0, NULL},
-};
+#define ENTRY(name, convention) {#name, native_##name, convention, NULL},
+static PyMethodDef functions[] = {NATIVE_FUNCTIONS(ENTRY){NULL, NULL, 0, NULL}};
 
 static int module_exec(PyObject *module) {
     module_state *state = PyModule_GetState(module);
-    state->memory_type = PyType_FromSpec(&memory_spec);
+    for (hr_dtype dtype = HR_INT8; dtype <= HR_FLOAT64; dtype++) {
+        state->dtype_names[dtype] = PyUnicode_InternFromString(hr_dtype_name(dtype));
+        if (state->dtype_names[dtype] == NULL) {
+            return -1;
+        }
+    }
+    state->memory_type = PyType_FromModuleAndSpec(module, &memory_spec, NULL);
     if (PyModule_AddObjectRef(module, "Memory", state->memory_type) != 0) {
+        return -1;
+    }
+    state->view_type = PyType_FromSpec(&view_spec);
+    if (PyModule_AddObjectRef(module, "View", state->view_type) != 0) {
         return -1;
     }
     return PyModule_AddStringConstant(module, "version", hr_version());
@@ -29,6 +26,10 @@ static int module_exec(PyObject *module) {
 static void module_free(void *module) {
     module_state *state = PyModule_GetState(module);
     Py_CLEAR(state->memory_type);
+    Py_CLEAR(state->view_type);
+    for (hr_dtype dtype = HR_INT8; dtype <= HR_FLOAT64; dtype++) {
+        Py_CLEAR(state->dtype_names[dtype]);
+    }
 }
 
 static PyModuleDef_Slot slots[] = {

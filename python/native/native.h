@@ -16,6 +16,8 @@ enum {
 
 typedef struct module_state {
     PyObject *memory_type;
+    PyObject *view_type;
+    PyObject *dtype_names[HR_FLOAT64 + 1];
 } module_state;
 
 /* call.c: running the library without the GIL. */
@@ -37,24 +39,74 @@ void call_begin(native_call *call);
 /* Takes the GIL back. If `status` is a failure, sets the exception and returns 0. */
 int call_end(native_call *call, hr_status status, PyObject *filename);
 
+/* For a call that writes elements: waits for a GPU, even after a failure, since the caller is free
+ * to drop the arrays. */
+hr_status call_complete(native_call *call, hr_status status);
+
+/* These run a library function whose last parameters are the options, any results, and the error.
+ * The second also waits. Both are 0 if they have set an exception. */
+#define CALL(call, function, ...)                                                                  \
+    (call_begin(&(call)),                                                                          \
+     call_end(&(call), function((call).context, __VA_ARGS__, &(call).error), NULL))
+#define CALL_AND_WAIT(call, function, ...)                                                         \
+    (call_begin(&(call)),                                                                          \
+     call_end(&(call),                                                                             \
+              call_complete(&(call), function((call).context, __VA_ARGS__, &(call).error)), NULL))
+
 /* convert.c: the library's small types as Python values. A device is its CUDA ordinal, or -1 for
- * the CPU. A view is (address, device, dtype name, shape, strides in elements or None). */
+ * the CPU. */
 
-typedef struct parsed_view {
-    hr_view view;
-    int64_t shape[MAX_AXES];
-    int64_t strides[MAX_AXES];
-} parsed_view;
+typedef struct extents {
+    int32_t count;
+    int64_t at[MAX_AXES];
+} extents;
 
-/* "O&" converters, to an hr_device and to a parsed_view. */
+typedef struct optional_scalar {
+    hr_scalar value;
+    const hr_scalar *given; /* `value`, or NULL for None */
+} optional_scalar;
+
+/* "O&" converters. A scalar is an int or a float, as the elements are. */
 int parse_device(PyObject *number, void *device);
-int parse_view(PyObject *tuple, void *parsed);
+int parse_dtype(PyObject *name, void *dtype);
+int parse_extents(PyObject *tuple, void *parsed);
+int parse_scalar(PyObject *number, void *scalar);
+int parse_optional_scalar(PyObject *number, void *optional);
 
 PyObject *device_to_python(hr_device device);
-PyObject *view_to_python(const hr_view *view);
+PyObject *scalar_to_python(hr_scalar scalar, hr_dtype dtype);
+PyObject *index_to_python(uint64_t index); /* None for HR_NO_INDEX */
 
 /* A tuple, or None for NULL. */
-PyObject *extents_to_python(const int64_t *extents, int32_t count);
+PyObject *extents_to_python(const int64_t *values, int32_t count);
+
+/* view.c: View, an hr_view together with what keeps its memory alive. */
+
+extern PyType_Spec view_spec;
+
+PyObject *view_new(PyObject *module, const hr_view *view, int writable, PyObject *owner);
+
+/* "O&" converters to a `const hr_view *`. The second takes None as NULL. */
+int parse_view(PyObject *object, void *view);
+int parse_optional_view(PyObject *object, void *view);
+
+/* operator.c */
+
+typedef struct native_operator {
+    hr_operator operation;
+    /* For a Python callable: */
+    PyObject *callable;
+    size_t element_bytes;
+    size_t result_bytes;
+    PyObject *exception[3]; /* the first that it raised: type, value and traceback */
+} native_operator;
+
+/* An "O&" converter from _native.pyi's _Operator. */
+int parse_operator(PyObject *tuple, void *operator);
+
+/* Must follow a call that was given the operator. If its callable raised, that exception replaces
+ * any other, and the result is 0. */
+int operator_end(native_operator *self, int succeeded);
 
 /* memory.c: arrays that the library allocated. */
 
@@ -76,19 +128,43 @@ PyObject *memory_adopt(PyObject *module, hr_array *array);
 
 PyObject *dlpack_export(shared_array *shared, int versioned, int copied);
 
-/* The module's functions. */
+/* The module's functions: X(name, calling convention) */
+#define NATIVE_FUNCTIONS(X)                                                                        \
+    X(allocate, METH_VARARGS)                                                                      \
+    X(argmax, METH_VARARGS)                                                                        \
+    X(argmin, METH_VARARGS)                                                                        \
+    X(copy, METH_VARARGS)                                                                          \
+    X(count_distinct, METH_VARARGS)                                                                \
+    X(create_context, METH_VARARGS)                                                                \
+    X(cumsum, METH_VARARGS)                                                                        \
+    X(describe_device, METH_VARARGS)                                                               \
+    X(device_of, METH_O)                                                                           \
+    X(find, METH_VARARGS)                                                                          \
+    X(fits_info, METH_O)                                                                           \
+    X(gpu_count, METH_NOARGS)                                                                      \
+    X(histogram, METH_VARARGS)                                                                     \
+    X(hyperloglog_add, METH_VARARGS)                                                               \
+    X(hyperloglog_estimate, METH_VARARGS)                                                          \
+    X(hyperloglog_merge, METH_VARARGS)                                                             \
+    X(lexicographical_compare, METH_VARARGS)                                                       \
+    X(max, METH_VARARGS)                                                                           \
+    X(min, METH_VARARGS)                                                                           \
+    X(mismatch, METH_VARARGS)                                                                      \
+    X(quantile, METH_VARARGS)                                                                      \
+    X(read_fits, METH_VARARGS)                                                                     \
+    X(reduce, METH_VARARGS)                                                                        \
+    X(sort, METH_VARARGS)                                                                          \
+    X(stats, METH_VARARGS)                                                                         \
+    X(sum, METH_VARARGS)                                                                           \
+    X(transform, METH_VARARGS)                                                                     \
+    X(trim, METH_VARARGS)                                                                          \
+    X(view_of_address, METH_VARARGS)                                                               \
+    X(view_of_buffer, METH_O)                                                                      \
+    X(view_of_capsule, METH_O)                                                                     \
+    X(wait, METH_VARARGS)
 
-PyObject *native_allocate(PyObject *module, PyObject *arguments);
-PyObject *native_copy(PyObject *module, PyObject *arguments);
-PyObject *native_create_context(PyObject *module, PyObject *arguments);
-PyObject *native_describe_device(PyObject *module, PyObject *arguments);
-PyObject *native_device_of(PyObject *module, PyObject *address);
-PyObject *native_fits_info(PyObject *module, PyObject *source);
-PyObject *native_gpu_count(PyObject *module, PyObject *unused);
-PyObject *native_inspect_capsule(PyObject *module, PyObject *capsule);
-PyObject *native_read_fits(PyObject *module, PyObject *arguments);
-PyObject *native_stats(PyObject *module, PyObject *arguments);
-PyObject *native_trim(PyObject *module, PyObject *arguments);
-PyObject *native_wait(PyObject *module, PyObject *arguments);
+#define NATIVE_DECLARE(name, convention) PyObject *native_##name(PyObject *, PyObject *);
+NATIVE_FUNCTIONS(NATIVE_DECLARE)
+#undef NATIVE_DECLARE
 
 #endif
