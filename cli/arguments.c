@@ -22,6 +22,8 @@ static const struct option_text {
     {'o', "output", "OUT.npy", "the file to write (also -o)"},
     {'H', "hdu", "LIST", "HDUs by index, NAME or NAME:VERSION, such as 1,SCI,ERR:2"},
     {'R', "raw", NULL, "ignore BSCALE and BZERO, and keep integers as stored"},
+    {'P', "percentiles", "LIST", "percentiles to show, or none (default: 1,5,25,75,95,99)"},
+    {'B', "bins", "N", "most bins in a histogram, or 0 for none (default: 64)"},
     {'D', "device", "DEVICE", "auto (the default), cpu, cuda or cuda:N"},
     {'T', "threads", "N", "CPU threads to use (default: all)"},
     {'M', "memory-limit", "SIZE", "most working memory beyond the image, such as 64M or 2G"},
@@ -82,6 +84,30 @@ static bool parse_hdus(char *list, arguments *parsed) {
     return true;
 }
 
+static bool parse_percentiles(char *list, arguments *parsed) {
+    parsed->percentile_count = 0;
+    for (list = strcmp(list, "none") != 0 ? list : NULL; list != NULL;) {
+        const char *item = trim(strsep(&list, ","));
+        char *end = NULL;
+        const double percent = strtod(item, &end);
+        if (end == item || *end != '\0' || !(percent >= 0 && percent <= 100)) {
+            complain("--percentiles takes numbers from 0 to 100, not '%s'", item);
+            return false;
+        }
+        if (parsed->percentile_count == MAX_PERCENTILES) {
+            complain("--percentiles takes at most %d numbers", MAX_PERCENTILES);
+            return false;
+        }
+        size_t place = 0; /* a repeat would be a repeated key in JSON */
+        while (place < parsed->percentile_count && parsed->percentiles[place] != percent) {
+            place++;
+        }
+        parsed->percentiles[place] = percent;
+        parsed->percentile_count += place == parsed->percentile_count;
+    }
+    return true;
+}
+
 static bool parse_device(const char *text, arguments *parsed) {
     int64_t index = 0;
     const bool is_gpu = strcmp(text, "cuda") == 0 || (strncmp(text, "cuda:", 5) == 0 &&
@@ -121,6 +147,14 @@ static bool apply_option(int letter, char *value, arguments *parsed) {
     switch (letter) {
     case 'H':
         return parse_hdus(value, parsed);
+    case 'P':
+        return parse_percentiles(value, parsed);
+    case 'B':
+        if (!parse_number(value, 0, MAX_BINS, &parsed->bins)) {
+            complain("--bins takes a number from 0 to %d, not '%s'", MAX_BINS, value);
+            return false;
+        }
+        return true;
     case 'D':
         return parse_device(value, parsed);
     case 'M':
@@ -157,7 +191,7 @@ bool arguments_parse(int argc, char **argv, const char *accepted, arguments *par
 
     static char program[] = "headrace"; /* starts getopt_long's own messages */
     argv[0] = program;
-    *parsed = (arguments){0};
+    *parsed = (arguments){.percentiles = {1, 5, 25, 75, 95, 99}, .percentile_count = 6, .bins = 64};
     for (int letter; (letter = getopt_long(argc, argv, short_options, long_options, NULL)) != -1;) {
         if (!apply_option(letter, optarg, parsed)) {
             return false;

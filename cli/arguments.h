@@ -8,6 +8,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum {
+    MAX_PERCENTILES = 16,
+    MAX_BINS = 1024
+};
+
 /* One item of --hdu. */
 typedef struct hdu_selector {
     const char *name; /* NULL selects by index */
@@ -25,6 +30,9 @@ typedef struct arguments {
     bool device_given; /* false means auto */
     int64_t threads;
     uint64_t memory_limit;
+    double percentiles[MAX_PERCENTILES];
+    size_t percentile_count;
+    int64_t bins;
     bool raw;
     bool json;
     bool help;

@@ -9,7 +9,9 @@
 #include <string.h>
 
 static void start_value(json *self, const char *key) {
-    if (self->depth > 0) {
+    if (self->in_row) {
+        (void)fputs(self->after_value ? ", " : "", stdout);
+    } else if (self->depth > 0) {
         (void)printf("%s\n%*s", self->after_value ? "," : "", 2 * self->depth, "");
     }
     if (key != NULL) {
@@ -25,13 +27,19 @@ void json_open(json *self, const char *key, char bracket) {
     self->after_value = false;
 }
 
+void json_open_row(json *self, const char *key) {
+    json_open(self, key, '[');
+    self->in_row = true;
+}
+
 void json_close(json *self, char bracket) {
     self->depth--;
-    if (self->after_value) {
+    if (self->after_value && !self->in_row) {
         (void)printf("\n%*s", 2 * self->depth, "");
     }
     (void)printf("%c%s", bracket, self->depth == 0 ? "\n" : "");
     self->after_value = true;
+    self->in_row = false;
 }
 
 void json_null(json *self, const char *key) {

@@ -10,11 +10,15 @@
 typedef struct json {
     int depth;
     bool after_value;
+    bool in_row;
 } json;
 
 /* `bracket` is one of {[ to open, and one of ]} to close. */
 void json_open(json *self, const char *key, char bracket);
 void json_close(json *self, char bracket);
+
+/* Opens an array of plain values, all on one line. */
+void json_open_row(json *self, const char *key);
 
 void json_null(json *self, const char *key);
 void json_int(json *self, const char *key, int64_t value);

@@ -19,9 +19,11 @@ typedef struct command {
 static const command commands[] = {
     {"info", "FILE...", "Jh", run_info, "list each HDU's type, shape, codec, tiling and ratio",
      "Lists each HDU without decoding it. Shapes are in NumPy's order, slowest axis first."},
-    {"stats", "FILE...", "HRDTMJh", run_stats, "count, min, max, mean and standard deviation",
+    {"stats", "FILE...", "HRPBDTMJh", run_stats,
+     "extremes, mean, spread, percentiles and a histogram",
      "Summarises every image with pixels, or those in --hdu. NaN and blank pixels are\n"
-     "counted apart. A bad file or HDU is reported, and the rest are still done."},
+     "counted apart. A histogram spans the bulk of the pixels, and counts the outliers.\n"
+     "A bad file or HDU is reported, and the rest are still done."},
     {"read", "FILE... -o OUT.npy", "oHRDTMJh", run_read, "decode images into a NumPy file",
      "Writes the first image with pixels, or those in --hdu. Several files add a leading\n"
      "axis, and so do several HDUs. The output appears whole or not at all."},

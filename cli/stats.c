@@ -1,10 +1,12 @@
 /* headrace stats: one summary for each image. */
+#include "distribution.h"
 #include "job.h"
 #include "table.h"
 
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 enum {
     SHOWN_DIGITS = 6
@@ -16,7 +18,15 @@ typedef struct result {
     hr_dtype dtype;
     hr_device device;
     hr_summary summary;
+    distribution spread;
 } result;
+
+/* What is printed once every image is done, in this order. */
+typedef struct report {
+    table moments;
+    table ranks;
+    FILE *charts;
+} report;
 
 static bool summarise(job *self, const input *from, const hr_fits_hdu *hdu, result *row) {
     hr_array *image = job_read(self, from, hdu);
@@ -30,8 +40,11 @@ static bool summarise(job *self, const input *from, const hr_fits_hdu *hdu, resu
     hr_options options = job_options(self);
     options.progress = NULL;
     hr_error error;
-    const hr_status status =
-        hr_stats(self->context, view, &how, &options, &row->summary, 1, &error);
+    hr_status status = hr_stats(self->context, view, &how, &options, &row->summary, 1, &error);
+    if (status == HR_OK) {
+        const summarised_image known = {self->context, options, view, how.blank, &row->summary};
+        status = distribution_measure(&known, self->asked, &row->spread, &error);
+    }
     hr_array_free(image);
     if (status != HR_OK) {
         job_fail(self, from->path, "%s: HDU %" PRId64 ": %s", from->path, hdu->index,
@@ -60,11 +73,15 @@ static label extreme_label(const result *row, hr_scalar value) {
                                            : label_of("%" PRId64, value.as_int);
 }
 
-static void add_row(table *rows, const result *row, bool with_path) {
-    const hr_summary *summary = &row->summary;
-    table_add(rows, "%s", with_path ? row->path : "");
+static void start_row(table *rows, const result *row, const arguments *asked) {
+    table_add(rows, "%s", asked->file_count > 1 ? row->path : "");
     table_add(rows, "%" PRId64, row->hdu->index);
     table_add(rows, "%s", hdu_label(row->hdu).text);
+}
+
+static void add_moments(table *rows, const result *row, const arguments *asked) {
+    const hr_summary *summary = &row->summary;
+    start_row(rows, row, asked);
     table_add(rows, "%s", hr_dtype_name(row->dtype));
     table_add(rows, "%s", extents_label(row->hdu->shape, row->hdu->ndim, " x ").text);
     table_add(rows, "%" PRIu64, summary->count);
@@ -75,7 +92,79 @@ static void add_row(table *rows, const result *row, bool with_path) {
     table_add(rows, "%s", float_label(summary->std, SHOWN_DIGITS).text);
 }
 
-static void write_result(json *out, const result *row) {
+static label quantile_label(const result *row, double value) {
+    const bool is_whole = dtype_kind(row->dtype) != 'f' && fabs(value) >= 1e5;
+    return is_whole ? label_of("%.0f", value) : float_label(value, digits_for(&row->summary));
+}
+
+static void add_ranks(table *rows, const result *row, const arguments *asked) {
+    const distribution *spread = &row->spread;
+    start_row(rows, row, asked);
+    table_add(rows, "%s", quantile_label(row, spread->median).text);
+    for (size_t i = 0; i < asked->percentile_count; i++) {
+        table_add(rows, "%s", quantile_label(row, spread->percentiles[i]).text);
+    }
+    if (spread->has_distinct) {
+        table_add(rows, "%" PRIu64, spread->distinct);
+    } else {
+        table_add(rows, "%s", dtype_kind(row->dtype) == 'f' ? "" : "-");
+    }
+}
+
+static void add_chart(FILE *charts, const result *row, const arguments *asked) {
+    if (row->spread.histogram.bins == 0) {
+        return;
+    }
+    (void)fputc('\n', charts);
+    if (asked->file_count > 1) {
+        print_visible(charts, row->path);
+        (void)fputs(", ", charts);
+    }
+    const label name = hdu_label(row->hdu);
+    (void)fprintf(charts, "HDU %" PRId64 "%s", row->hdu->index, name.text[0] != '\0' ? " " : "");
+    print_visible(charts, name.text);
+    (void)fputs(": ", charts);
+    histogram_draw(charts, &row->spread.histogram, dtype_kind(row->dtype) != 'f');
+}
+
+static void write_histogram(json *out, const histogram *chart) {
+    if (chart->bins == 0) {
+        json_null(out, "histogram");
+        return;
+    }
+    json_open(out, "histogram", '{');
+    json_open_row(out, "edges");
+    for (size_t i = 0; i <= chart->bins; i++) {
+        json_double(out, NULL, chart->edges[i]);
+    }
+    json_close(out, ']');
+    json_open_row(out, "counts");
+    for (size_t i = 0; i < chart->bins; i++) {
+        json_uint(out, NULL, chart->counts[i]);
+    }
+    json_close(out, ']');
+    json_uint(out, "below", chart->below);
+    json_uint(out, "above", chart->above);
+    json_close(out, '}');
+}
+
+static void write_distribution(json *out, const distribution *spread, const arguments *asked) {
+    json_double(out, "median", spread->median);
+    json_open(out, "percentiles", '{');
+    for (size_t i = 0; i < asked->percentile_count; i++) {
+        json_double(out, label_of("%.*g", DBL_DIG, asked->percentiles[i]).text,
+                    spread->percentiles[i]);
+    }
+    json_close(out, '}');
+    if (spread->has_distinct) {
+        json_uint(out, "distinct", spread->distinct);
+    } else {
+        json_null(out, "distinct");
+    }
+    write_histogram(out, &spread->histogram);
+}
+
+static void write_result(json *out, const result *row, const arguments *asked) {
     const hr_summary *summary = &row->summary;
     json_open(out, NULL, '{');
     json_string(out, "file", row->path);
@@ -91,10 +180,11 @@ static void write_result(json *out, const result *row) {
     json_scalar(out, "max", summary->count > 0 ? &summary->max : NULL, row->dtype);
     json_double(out, "mean", summary->mean);
     json_double(out, "std", summary->std);
+    write_distribution(out, &row->spread, asked);
     json_close(out, '}');
 }
 
-static void summarise_file(job *self, size_t position, table *rows) {
+static void summarise_file(job *self, size_t position, report *shown) {
     input opened = input_open(self, position, EVERY_IMAGE);
     for (size_t index = 0; index < opened.hdu_count; index++) {
         result row;
@@ -103,9 +193,11 @@ static void summarise_file(job *self, size_t position, table *rows) {
         }
         if (self->asked->json) {
             progress_clear(&self->progress);
-            write_result(&self->json, &row);
+            write_result(&self->json, &row, self->asked);
         } else {
-            add_row(rows, &row, self->asked->file_count > 1);
+            add_moments(&shown->moments, &row, self->asked);
+            add_ranks(&shown->ranks, &row, self->asked);
+            add_chart(shown->charts, &row, self->asked);
         }
     }
     input_close(&opened);
@@ -114,17 +206,33 @@ static void summarise_file(job *self, size_t position, table *rows) {
 void run_stats(job *self) {
     static const char *const headings[] = {"FILE", ">HDU", "NAME", "TYPE",  "SHAPE", ">COUNT",
                                            ">NAN", ">MIN", ">MAX", ">MEAN", ">STD",  NULL};
-    table rows = {.headings = headings};
+    const char *rank_headings[MAX_PERCENTILES + 6] = {"FILE", ">HDU", "NAME", ">MEDIAN"};
+    const char **next_heading = &rank_headings[4];
+    label percents[MAX_PERCENTILES];
+    for (size_t i = 0; i < self->asked->percentile_count; i++) {
+        percents[i] = label_of(">%.*g%%", DBL_DIG, self->asked->percentiles[i]);
+        *next_heading++ = percents[i].text;
+    }
+    *next_heading = ">DISTINCT";
+    char *charts = NULL;
+    size_t chart_bytes = 0;
+    report shown = {{.headings = headings},
+                    {.headings = rank_headings},
+                    or_exit(open_memstream(&charts, &chart_bytes))};
     if (self->asked->json) {
         json_open(&self->json, "images", '[');
     }
     const size_t file_count = job_open_named_device(self) ? self->asked->file_count : 0;
     for (size_t position = 0; position < file_count; position++) {
-        summarise_file(self, position, &rows);
+        summarise_file(self, position, &shown);
     }
     progress_clear(&self->progress);
     if (self->asked->json) {
         json_close(&self->json, ']');
     }
-    table_finish(&rows);
+    table_finish(&shown.moments);
+    (void)fputs(shown.ranks.cell_count > 0 ? "\n" : "", stdout);
+    table_finish(&shown.ranks);
+    (void)fputs(or_exit(fclose(shown.charts) == 0 ? charts : NULL), stdout);
+    free(charts);
 }

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 enum {
-    MAX_COLUMNS = 16,
+    MAX_COLUMNS = 24,
     GAP = 2
 };
 

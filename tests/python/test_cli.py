@@ -135,7 +135,7 @@ def test_hdus_come_in_the_order_asked(cli, mosaic):
 
 def test_the_table_shows_a_spread_far_below_the_mean(cli, tmp_path):
     values = 1e7 + noise((9, 9), "f8") / 10
-    headings, row = cli("stats", write(tmp_path / "a.fits", values)).stdout.splitlines()
+    headings, row = cli("stats", write(tmp_path / "a.fits", values)).stdout.splitlines()[:2]
     assert len(row) == len(headings)
     shown = [float(cell) for cell in row.split()[-4:]]
     assert shown == pytest.approx(
@@ -170,7 +170,9 @@ def test_any_file_name_stays_text(cli, mosaic, tmp_path, name):
     assert document["errors"][0]["file"] == name.decode(errors="replace") + "-missing"
     result = cli("stats", *names, cwd=tmp_path, status=2)
     lines = [*result.stdout.splitlines(), *result.stderr.splitlines()]
-    assert [line.isprintable() for line in lines] == [True] * 5
+    assert all(line.isprintable() for line in lines)
+    # Two tables of three images with a gap between, a gap and nine lines for each chart, an error.
+    assert len(lines) == 2 * 4 + 1 + 3 * 10 + 1
 
 
 def test_stats_go_on_after_bad_files_and_hdus(cli, mosaic, corrupt, tmp_path, device):
@@ -192,7 +194,8 @@ def test_stats_go_on_after_bad_files_and_hdus(cli, mosaic, corrupt, tmp_path, de
     assert re.search(r"corrupt.fits.*HDU 1.*tile", result.stderr)
 
     result = cli("stats", mosaic, "--hdu", "0,3,9,NOPE,1", status=2)
-    assert (len(result.stderr.splitlines()), len(result.stdout.splitlines())) == (4, 2)
+    first_table = result.stdout.split("\n\n")[0]
+    assert (len(result.stderr.splitlines()), len(first_table.splitlines())) == (4, 2)
 
 
 def test_a_missing_gpu_is_an_error(cli, mosaic, precious):
