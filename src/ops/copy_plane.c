@@ -23,15 +23,24 @@ HR_INLINE void copy_stepped(char *restrict to, int64_t to_stride, const char *re
     }
 }
 
+/* The known steps are those of fills, reversals, complex numbers and colour channels. */
 HR_INLINE void copy_line(char *to, const char *from, hr_copy_axis line, int64_t size) {
     const int64_t count = (int64_t)line.extent;
-    const bool is_dense = line.to_stride == size;
-    if (is_dense && line.from_stride == size) {
+    const int64_t step = line.to_stride == size ? line.from_stride : INT64_MAX;
+    if (step == size) {
         memcpy(to, from, (size_t)(count * size));
-    } else if (is_dense && line.from_stride == 0) {
+    } else if (step == 0 && size == 1) {
+        memset(to, *from, (size_t)count);
+    } else if (step == 0) {
         copy_stepped(to, size, from, 0, count, size);
-    } else if (is_dense && line.from_stride == -size) {
+    } else if (step == -size) {
         copy_stepped(to, size, from, -size, count, size);
+    } else if (step == 2 * size) {
+        copy_stepped(to, size, from, 2 * size, count, size);
+    } else if (step == 3 * size) {
+        copy_stepped(to, size, from, 3 * size, count, size);
+    } else if (step == 4 * size) {
+        copy_stepped(to, size, from, 4 * size, count, size);
     } else {
         copy_stepped(to, line.to_stride, from, line.from_stride, count, size);
     }

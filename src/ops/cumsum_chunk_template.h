@@ -7,14 +7,17 @@
 #ifdef FLOAT
 #define SUM double
 #define MEMBER as_float
+#define NOTHING (-0.0)
 #else
 #define SUM OUT
 #define MEMBER as_uint
+#define NOTHING 0
 #endif
 
 HR_INLINE SUM NAMED(term)(IN item, hr_cumsum_rules rules) {
 #ifdef FLOAT
-    return rules.skips_nan && isnan(item) ? 0 : item;
+    const IN number = item == item ? item : 0;
+    return rules.skips_nan ? number : item;
 #else
     const SUM sign_bit = sizeof(IN) < sizeof(SUM) ? (SUM)rules.sign_bit : 0;
     return (SUM)((item ^ sign_bit) - sign_bit);
@@ -22,7 +25,7 @@ HR_INLINE SUM NAMED(term)(IN item, hr_cumsum_rules rules) {
 }
 
 HR_INLINE SUM NAMED(add_up)(const IN *items, size_t count, hr_cumsum_rules rules) {
-    SUM total = (SUM) - (SUM)0;
+    SUM total = NOTHING;
     size_t i = 0;
 #ifdef FLOAT
     SUM columns[COLUMNS];
@@ -30,7 +33,6 @@ HR_INLINE SUM NAMED(add_up)(const IN *items, size_t count, hr_cumsum_rules rules
         columns[column] = total;
     }
     for (; i + COLUMNS <= count; i += COLUMNS) {
-#pragma GCC unroll 1
         for (size_t column = 0; column < COLUMNS; column++) {
             columns[column] += NAMED(term)(items[i + column], rules);
         }
@@ -46,12 +48,14 @@ HR_INLINE SUM NAMED(add_up)(const IN *items, size_t count, hr_cumsum_rules rules
 }
 
 HR_INLINE hr_scalar NAMED(total)(const void *items, size_t count, hr_cumsum_rules rules) {
-    const SUM total = NAMED(add_up)(items, count, rules);
 #ifdef FLOAT
+    const SUM total = rules.skips_nan
+                          ? NAMED(add_up)(items, count, (hr_cumsum_rules){.skips_nan = true})
+                          : NAMED(add_up)(items, count, (hr_cumsum_rules){0});
     /* Which of two NaNs an addition passes on depends on how it was compiled. */
     return (hr_scalar){.as_float = isnan(total) ? NAN : total};
 #else
-    return (hr_scalar){.as_uint = total};
+    return (hr_scalar){.as_uint = NAMED(add_up)(items, count, rules)};
 #endif
 }
 
@@ -71,16 +75,24 @@ HR_TARGET_AVX512 static hr_scalar NAMED(total_avx512)(const void *items, size_t 
 }
 #endif
 
-static void NAMED(store_sums)(const void *input, size_t count, hr_cumsum_rules rules,
-                              hr_scalar before, void *output) {
-    const IN *items = input;
-    OUT *sums = output;
-    SUM sum = (SUM)before.MEMBER;
+HR_INLINE void NAMED(add_in_turn)(const IN *items, size_t count, hr_cumsum_rules rules, SUM sum,
+                                  OUT *sums) {
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
         const SUM earlier = sum;
         sum += NAMED(term)(items[i], rules);
         sums[i] = (OUT)(rules.is_exclusive ? earlier : sum);
+    }
+}
+
+/* The usual rules get a loop without tests. */
+static void NAMED(store_sums)(const void *items, size_t count, hr_cumsum_rules rules,
+                              hr_scalar before, void *sums) {
+    if (rules.is_exclusive || rules.skips_nan) {
+        NAMED(add_in_turn)(items, count, rules, (SUM)before.MEMBER, sums);
+    } else {
+        const hr_cumsum_rules usual = {.sign_bit = rules.sign_bit};
+        NAMED(add_in_turn)(items, count, usual, (SUM)before.MEMBER, sums);
     }
 }
 
@@ -102,3 +114,4 @@ static const hr_cumsum_kernels NAMED(kernels) = {
 #undef FLOAT
 #undef SUM
 #undef MEMBER
+#undef NOTHING
