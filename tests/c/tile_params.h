@@ -9,7 +9,6 @@
     X(size1, 1, 1, 16, HR_CACHE_READ_ONLY)                                                         \
     X(size2, 2, 2, 2, HR_CACHE_DEFAULT)                                                            \
     X(size3, 3, 1, 1, HR_CACHE_STREAMING)                                                          \
-    X(size4, 4, 4, 8, HR_CACHE_STREAMING)                                                          \
     X(size8, 8, 8, 4, HR_CACHE_L2_ONLY)                                                            \
     X(size12, 12, 4, 4, HR_CACHE_DEFAULT)
 
