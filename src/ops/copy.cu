@@ -34,7 +34,7 @@ HR_KERNEL(copy_long_rows, hr_copy_rows_params, HR_COPY_ROW_THREADS, 6) {
 
 /* A warp for each row, which is mostly ends: guarding them lane by lane would halve the speed. So
  * vectors keep away from them, and the lanes copy the row's first and last bytes side by side. */
-HR_KERNEL(copy_short_rows, hr_copy_rows_params, HR_COPY_ROW_THREADS, 12) {
+HR_KERNEL(copy_short_rows, hr_copy_rows_params, HR_COPY_ROW_THREADS, 8) {
     constexpr uint32_t end_rounds = 2 * HR_VECTOR_BYTES / HR_WARP;
     constexpr uint32_t step = HR_WARP * HR_VECTOR_BYTES;
     const uint32_t number = blockIdx.x * (HR_COPY_ROW_THREADS / HR_WARP) + hr_warp_index();

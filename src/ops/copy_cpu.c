@@ -4,8 +4,8 @@
 #include "context/tasks.h"
 #include "ops/copy_plane.h"
 
-/* Each side of a tile that is reordered: small enough for both to stay in the L1 or L2 cache. */
-#define TILE_BYTES (16 * HR_KIB)
+/* Each side of a tile that is reordered: small enough for both to stay in the L2 cache. */
+#define TILE_BYTES (64 * HR_KIB)
 /* Less is not worth waking a thread for. */
 #define LEAST_TASK_BYTES (256 * HR_KIB)
 /* Long tasks let memcpy write past the caches. This many bytes still take only milliseconds. */
@@ -76,7 +76,8 @@ static bool run_task(void *shared, uint64_t task, int32_t worker) {
 
 hr_status hr_copy_cpu(const hr_call *call, const hr_copy_plan *plan) {
     const uint64_t bytes = hr_copy_plan_items(plan) * plan->item_bytes;
-    const uint64_t share = bytes / TASKS_PER_THREAD / (uint64_t)call->threads;
+    const uint64_t share =
+        call->threads > 1 ? bytes / TASKS_PER_THREAD / (uint64_t)call->threads : bytes;
     const uint64_t task_bytes = hr_min_u64(hr_max_u64(share, LEAST_TASK_BYTES), MOST_TASK_BYTES);
     uint8_t source_order[HR_MAX_AXES];
     hr_copy_plan_source_order(plan, source_order);
@@ -89,7 +90,7 @@ hr_status hr_copy_cpu(const hr_call *call, const hr_copy_plan *plan) {
     job.copy_plane = hr_copy_plane_kernel(plan->item_bytes, call->context->simd);
     job.outer_axis = source_order[0] != 0 ? source_order[0] : plan->axis_count > 1;
     job.tiles = 1;
-    job.tiles_per_task = task_bytes / tile_bytes;
+    job.tiles_per_task = hr_divide_up(task_bytes, tile_bytes);
     hr_copy_plan_tile(plan, source_order, tile_bytes / plan->item_bytes, UINT64_MAX,
                       job.tile_extents);
     for (uint32_t i = 0; i < plan->axis_count; i++) {

@@ -101,30 +101,43 @@ HR_INLINE void transpose_square(char *to, int64_t to_pitch, const char *from, in
 }
 #endif
 
-HR_INLINE int64_t next_square(int64_t start, int64_t side, uint64_t extent) {
-    const int64_t last = (int64_t)extent - side;
-    return start == last || start + side < last ? start + side : last;
+/* Wide items move in blocks of several squares, so as to use more of each line of the cache. */
+HR_INLINE int64_t block_side(int64_t size) {
+    return size == 1 ? SQUARE_BYTES : SHORT_LINE;
 }
 
-/* The last square of each line moves back to overlap the one before it. */
-HR_INLINE void transpose(char *to, const char *from, hr_copy_axis inner, hr_copy_axis outer,
-                         int64_t size) {
-    const int64_t side = SQUARE_BYTES / size;
-    for (int64_t y = 0; y < (int64_t)outer.extent; y = next_square(y, side, outer.extent)) {
-        for (int64_t x = 0; x < (int64_t)inner.extent; x = next_square(x, side, inner.extent)) {
-            transpose_square(to + y * outer.to_stride + x * size, outer.to_stride,
-                             from + x * inner.from_stride + y * size, inner.from_stride, size);
+HR_INLINE void transpose_block(char *to, int64_t to_pitch, const char *from, int64_t from_pitch,
+                               int64_t size) {
+#pragma GCC unroll 4
+    for (int64_t y = 0; y < block_side(size); y += SQUARE_BYTES / size) {
+#pragma GCC unroll 4
+        for (int64_t x = 0; x < block_side(size); x += SQUARE_BYTES / size) {
+            transpose_square(to + y * to_pitch + x * size, to_pitch,
+                             from + x * from_pitch + y * size, from_pitch, size);
         }
     }
 }
 
+/* The last block of a line moves back to overlap the one before it. */
+HR_INLINE int64_t next_block(int64_t start, int64_t side, uint64_t extent) {
+    const int64_t last = (int64_t)extent - side;
+    return start == last || start + side < last ? start + side : last;
+}
+
 HR_INLINE void copy_plane(char *to, const char *from, hr_copy_axis inner, hr_copy_axis outer,
                           int64_t size) {
-    if (inner.to_stride == size && outer.from_stride == size && inner.from_stride != size &&
-        hr_min_u64(inner.extent, outer.extent) >= (uint64_t)(SQUARE_BYTES / size)) {
-        transpose(to, from, inner, outer, size);
-    } else {
+    const int64_t side = block_side(size);
+    const bool crosses =
+        inner.to_stride == size && outer.from_stride == size && inner.from_stride != size;
+    if (!crosses || hr_min_u64(inner.extent, outer.extent) < (uint64_t)side) {
         copy_lines(to, from, inner, outer, size);
+        return;
+    }
+    for (int64_t y = 0; y < (int64_t)outer.extent; y = next_block(y, side, outer.extent)) {
+        for (int64_t x = 0; x < (int64_t)inner.extent; x = next_block(x, side, inner.extent)) {
+            transpose_block(to + y * outer.to_stride + x * size, outer.to_stride,
+                            from + x * inner.from_stride + y * size, inner.from_stride, size);
+        }
     }
 }
 
