@@ -1,5 +1,7 @@
 /* hr_copy in every direction, and what it refuses. */
+#include "context/context.h"
 #include "core/dtype.h"
+#include "cuda/staging.h"
 #include "support/cases.h"
 #include "support/check.h"
 #include "support/gpu.h"
@@ -129,11 +131,36 @@ static void copies_one_column_to_another(hr_context *context) {
     test_device_free(context, memory, sizeof table);
 }
 
+/* Threads must not pack pinned memory before the stream has written it. */
+static void waits_for_work_on_pinned_memory(hr_context *context) {
+    const int32_t values[] = {1, 2, 3, 4};
+    int32_t *memory = test_device_new(context, values, sizeof values);
+    hr_slot *slot = NULL;
+    assert_int_equal(hr_gpu_enter(context->gpu, NULL), HR_OK);
+    assert_int_equal(hr_slot_take(context->gpu, &slot, NULL), HR_OK);
+    memset(slot->bytes, 0, sizeof values);
+    assert_cuda(
+        context->gpu->driver->cuMemcpyDtoHAsync_v2(slot->bytes, memory, sizeof values, NULL));
+
+    const int64_t two = 2;
+    const hr_view stepped = {slot->bytes, {HR_DEVICE_CPU, 0}, HR_INT32, 1, &two, &two};
+    const hr_view start = {memory, hr_context_device(context), HR_INT32, 1, &two, NULL};
+    hr_error error;
+    assert_ok(hr_copy(context, &stepped, &start, NULL, &error), error);
+    hr_slot_return(context->gpu, slot);
+    hr_gpu_leave(context->gpu);
+    int32_t got[4];
+    test_device_read(context, got, memory, sizeof got);
+    assert_memory_equal(got, ((int32_t[]){1, 3, 3, 4}), sizeof got);
+    test_device_free(context, memory, sizeof values);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_ON_BOTH(copies_in_every_direction),
         TEST_ON_EVERY_LEVEL(copies_the_table_of_cases),
         TEST_ON_BOTH(copies_one_column_to_another),
+        TEST_ON_GPU(waits_for_work_on_pinned_memory),
         TEST_ON_BOTH(refuses_bad_views),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -134,6 +134,15 @@ static void sums_long_sequences(hr_context *context) {
     }
 }
 
+/* A strided view passes through 32 MiB of scratch at a time, and each launch hands its sum on. */
+static void sums_across_pieces(hr_context *context) {
+    const uint64_t length = 32 * HR_MIB / sizeof(double) + 1001;
+    void *values = test_values_new(HR_FLOAT64, length, TEST_FILL_TIES, 1);
+    const problem given = {HR_FLOAT64, HR_FLOAT64, length, values, {.exclusive = 1}};
+    free(solve(context, &given, aligned, &(test_placement){TEST_LAYOUT_REVERSED, 0}, NULL));
+    free(values);
+}
+
 static void float_sums_keep_their_bits(hr_context *context) {
     hr_context *portable = NULL;
     const hr_context_options plain = {.struct_size = sizeof plain, .max_simd = HR_SIMD_PORTABLE};
@@ -278,6 +287,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_ON_EVERY_LEVEL(sums_the_table_of_cases),
         TEST_ON_BOTH(sums_long_sequences),
+        TEST_ON_BOTH(sums_across_pieces),
         TEST_ON_EVERY_LEVEL(float_sums_keep_their_bits),
         TEST_ON_BOTH(adds_float32_in_float64),
         TEST_ON_BOTH(refuses_bad_arguments),
