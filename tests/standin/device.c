@@ -115,3 +115,10 @@ hr_cu_result cuCtxPopCurrent_v2(void **context) {
     }
     return HR_CUDA_SUCCESS;
 }
+
+/* The real NVRTC asks whichever driver is loaded for its private cache, and this must be there. */
+HR_API hr_cu_result cuGetExportTable(const void **table, const void *id) {
+    (void)id;
+    *table = NULL;
+    return ERROR_NOT_FOUND;
+}
