@@ -102,9 +102,10 @@ int nvrtcGetCUBIN(void *program, char *cubin) {
                              "-include" SOURCE_DIR "/tests/standin/cuda_language.hpp",
                              "-o",
                              library,
-                             DRIVER,
                              "-xc++",
                              source,
+                             "-xnone",
+                             DRIVER,
                              NULL};
     pid_t child = 0;
     int status = -1;
