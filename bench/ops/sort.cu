@@ -143,7 +143,7 @@ struct spread {
 
 static std::vector<spread> make_spreads() {
     std::vector<spread> spreads;
-    for (const int64_t length : {4, 18, 64, 100, 130, 300, 1024, 3000, 10000, 20000, 1000000}) {
+    for (const int64_t length : {4, 9, 18, 64, 100, 170, 300, 1024, 10000, 20000, 1000000}) {
         spreads.push_back({"all " + std::to_string(length), [=](int64_t) { return length; }});
     }
     spreads.push_back({"Pareto", [](int64_t i) {

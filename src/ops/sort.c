@@ -11,8 +11,13 @@
 #include <headrace/sort.h>
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 enum {
+    CACHE_LINE_BYTES = 64,
+    /* glibc keeps blocks up to this size for the next call, unless they are aligned to huge pages.
+     * Faulting those in anew takes longer than sorting 100,000 keys. */
+    MAX_REUSED_BYTES = 32 << 20,
     HOST_PIECE_ITEMS = 1 << 16 /* what a thread gathers or scatters at a time */
 };
 
@@ -41,16 +46,23 @@ hr_sort_order hr_sort_order_of(const hr_sort_job *job) {
 }
 
 hr_status hr_sort_allocate(const hr_call *call, size_t bytes, void **memory) {
-    return call->context->gpu == NULL && bytes != 0
-               ? hr_backend_cpu.allocate(call->context, bytes, NULL, memory, call->error)
-               : hr_context_allocate(call->context, bytes, call->stream, memory, call->error);
+    if (call->context->gpu != NULL || bytes == 0) {
+        return hr_context_allocate(call->context, bytes, call->stream, memory, call->error);
+    }
+    if (bytes > MAX_REUSED_BYTES) {
+        return hr_backend_cpu.allocate(call->context, bytes, NULL, memory, call->error);
+    }
+    *memory = aligned_alloc(CACHE_LINE_BYTES, hr_round_up(bytes, CACHE_LINE_BYTES));
+    return *memory != NULL ? HR_OK : HR_FAIL_MEMORY(call->error);
 }
 
 void hr_sort_release(const hr_call *call, void *memory, size_t bytes) {
-    if (call->context->gpu == NULL) {
+    if (call->context->gpu != NULL) {
+        hr_context_release(call->context, memory, bytes, call->stream);
+    } else if (bytes > MAX_REUSED_BYTES) {
         hr_backend_cpu.release(call->context, memory, bytes, NULL);
     } else {
-        hr_context_release(call->context, memory, bytes, call->stream);
+        free(memory);
     }
 }
 

@@ -11,13 +11,16 @@ HR_DEVICE uint32_t class_of(uint64_t length, uint32_t block_capacity) {
     if (length == 0 || length > block_capacity) {
         return length == 0 ? NO_CLASS : uint32_t{HR_SORT_LONG_CLASS};
     }
-    return hr_highest_bit((uint32_t(length) - 1) / HR_SORT_LANE_ITEMS) + 1;
+    const uint32_t doublings = hr_highest_bit((uint32_t(length) - 1) / HR_SORT_LANE_ITEMS) + 1;
+    return doublings < HR_SORT_WARP_CLASSES / 2
+               ? 2 * doublings + (length > hr_sort_class_capacity(2 * doublings))
+               : doublings + HR_SORT_WARP_CLASSES / 2;
 }
 
 /* One of this thread's segments, which is empty past the last. */
 HR_DEVICE hr_offset_step load_step(const hr_segments &segments, uint32_t item) {
     const uint64_t index =
-        uint64_t{blockIdx.x} * LIST_BLOCK_ITEMS + item * HR_SORT_LIST_THREADS + threadIdx.x;
+        uint64_t{blockIdx.x} * LIST_BLOCK_ITEMS + (item * HR_SORT_LIST_THREADS + threadIdx.x);
     return index <= segments.count ? hr_offset_step_to(&segments, index)
                                    : hr_offset_step{index, 0, 0};
 }

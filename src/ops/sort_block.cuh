@@ -31,7 +31,7 @@ HR_DEVICE void sort_in_block(const hr_sort_class_params &params) {
     const uint32_t capacity = params.capacity;
     Key *keys = reinterpret_cast<Key *>(rooms);
     uint16_t *origins = reinterpret_cast<uint16_t *>(
-        rooms + capacity * max(2 * uint32_t{sizeof(Key)}, route.value_bytes));
+        rooms + size_t{capacity} * max(2 * uint32_t{sizeof(Key)}, route.value_bytes));
 
     const uint64_t span = params.spans != nullptr ? params.spans[blockIdx.x] : params.count;
     const uint64_t start = hr_sort_span_start(span);

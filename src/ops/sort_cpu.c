@@ -17,8 +17,9 @@ enum {
     /* With fewer of a chunk's items in each bucket, threads would write to the same lines. */
     MIN_BUCKET_SHARE = 64,
     TASKS_PER_THREAD = 4,
-    /* One thread sorts this many keys in the time that a round takes to start and end. */
-    MIN_LONG_ITEMS = 1 << 15,
+    /* One thread sorts this much in the 300 us that 16 take to start and end a round's steps. */
+    MIN_LONG_ITEMS = 1 << 16,
+    MIN_LONG_KEY_BYTES = 1 << 18,
     MIN_CHUNK_ITEMS = 1 << 13,
     MAX_CHUNK_ITEMS = 1 << 18,
     CHECKED_OFFSETS = 1 << 16 /* in one task */
@@ -35,7 +36,7 @@ typedef struct split {
     stretch source;
     hr_items target;
     hr_key_field digit;
-    bool is_constant; /* so it is only copied */
+    uint64_t buckets; /* 1 if all keys are equal, so that it is only copied */
     struct chunk *chunks;
     uint64_t chunk_count;
     uint64_t offsets[BUCKETS + 1];
@@ -189,19 +190,19 @@ static void choose_digit(const sorting *sort, split *whole) {
     const uint32_t bits = hr_range_bits(range);
     const uint64_t room = (whole->chunks[0].end - whole->chunks[0].begin) / MIN_BUCKET_SHARE;
     const uint32_t taken = 63 - (uint32_t)__builtin_clzll(hr_min_u64(room, BUCKETS));
-    whole->digit = (hr_key_field){range.least, bits > taken ? bits - taken : 0, BUCKETS - 1};
-    whole->is_constant = bits == 0;
+    whole->digit = (hr_key_field){range.least, bits > BUCKET_BITS ? bits - taken : 0, BUCKETS - 1};
+    whole->buckets = ((range.greatest - range.least) >> whole->digit.shift) + 1;
     const hr_items source = whole->source.items;
     const bool in_output = source.keys == sort->output.keys || source.values == sort->output.values;
-    whole->target = in_output && !whole->is_constant ? sort->spare : sort->output;
+    whole->target = in_output && whole->buckets > 1 ? sort->spare : sort->output;
 }
 
 static bool count_buckets(void *shared, uint64_t task, int32_t worker) {
     (void)worker;
     const sorting *sort = shared;
     chunk *part = &sort->chunks[task];
-    if (!part->whole->is_constant) {
-        memset(part->places, 0, sizeof part->places);
+    if (part->whole->buckets > 1) {
+        memset(part->places, 0, part->whole->buckets * sizeof *part->places);
         hr_run_count(&sort->sorter, chunk_items(sort, part).keys, part->end - part->begin,
                      &part->whole->digit, part->places);
     }
@@ -211,19 +212,19 @@ static bool count_buckets(void *shared, uint64_t task, int32_t worker) {
 static bool place_buckets(void *shared, uint64_t task, int32_t worker) {
     (void)worker;
     split *whole = &((const sorting *)shared)->splits[task];
-    if (whole->is_constant) {
+    if (whole->buckets == 1) {
         return true;
     }
     uint64_t places[BUCKETS] = {0};
     for (uint64_t i = 0; i < whole->chunk_count; i++) {
-        for (size_t bucket = 0; bucket < BUCKETS; bucket++) {
+        for (size_t bucket = 0; bucket < whole->buckets; bucket++) {
             const uint64_t count = whole->chunks[i].places[bucket];
             whole->chunks[i].places[bucket] = places[bucket];
             places[bucket] += count;
         }
     }
     whole->offsets[0] = whole->source.begin;
-    for (size_t bucket = 0; bucket < BUCKETS; bucket++) {
+    for (size_t bucket = 0; bucket < whole->buckets; bucket++) {
         whole->offsets[bucket + 1] = whole->offsets[bucket] + places[bucket];
     }
     return true;
@@ -235,13 +236,13 @@ static bool fill_buckets(void *shared, uint64_t task, int32_t worker) {
     chunk *part = &sort->chunks[task];
     const split *whole = part->whole;
     const uint64_t count = part->end - part->begin;
-    if (whole->is_constant) {
+    if (whole->buckets == 1) {
         hr_items_copy(&sort->sorter, chunk_items(sort, part), count,
                       hr_items_at(&sort->sorter, whole->target, part->begin));
         sort->finished_items += count;
         return true;
     }
-    for (size_t bucket = 0; bucket < BUCKETS; bucket++) {
+    for (size_t bucket = 0; bucket < whole->buckets; bucket++) {
         part->places[bucket] += whole->offsets[bucket];
     }
     hr_run_distribute(&sort->sorter, chunk_items(sort, part), count, &whole->digit, part->places,
@@ -252,8 +253,8 @@ static bool fill_buckets(void *shared, uint64_t task, int32_t worker) {
 static bool sort_buckets(void *shared, uint64_t task, int32_t worker) {
     sorting *sort = shared;
     const chunk *part = &sort->chunks[task];
-    if (!part->whole->is_constant) {
-        const hr_segments buckets = {part->whole->offsets, BUCKETS, HR_UINT64, true};
+    if (part->whole->buckets > 1) {
+        const hr_segments buckets = {part->whole->offsets, part->whole->buckets, HR_UINT64, true};
         sort_segments(sort, &buckets, (stretch){part->whole->target, part->begin, part->end},
                       worker);
     }
@@ -262,7 +263,11 @@ static bool sort_buckets(void *shared, uint64_t task, int32_t worker) {
 
 /* Each round takes at least seven bits off the ranges. */
 static hr_status run_rounds(sorting *sort) {
-    HR_TRY(run_tasks(sort, hr_divide_up(sort->count, sort->chunk_items), sort_input));
+    if (sort->segments.count == 1 && sort->count > sort->short_items) {
+        sort->waiting[sort->waiting_count++] = (stretch){sort->input, 0, sort->count};
+    } else {
+        HR_TRY(run_tasks(sort, hr_divide_up(sort->count, sort->chunk_items), sort_input));
+    }
     for (uint64_t splits; (splits = atomic_exchange(&sort->waiting_count, 0)) > 0;) {
         const uint64_t chunks = cut_into_chunks(sort, splits);
         HR_TRY(run_tasks(sort, chunks, find_range));
@@ -299,12 +304,12 @@ static size_t lay_out(sorting *sort, char *memory) {
 }
 
 static void choose_sizes(sorting *sort) {
-    const uint64_t threads = (uint64_t)sort->call->threads;
-    const uint64_t share = sort->count / (TASKS_PER_THREAD * threads);
-    const uint64_t capacity = hr_run_capacity(&sort->sorter);
-    sort->short_items =
-        threads == 1 ? capacity : hr_min_u64(hr_max_u64(sort->count / threads, MIN_LONG_ITEMS), capacity);
-    sort->chunk_items = hr_min_u64(hr_max_u64(share, MIN_CHUNK_ITEMS), MAX_CHUNK_ITEMS);
+    const uint64_t share = hr_divide_up(sort->count, (uint64_t)sort->call->threads);
+    const uint64_t least_long =
+        hr_max_u64(MIN_LONG_ITEMS, MIN_LONG_KEY_BYTES / sort->sorter.key_bytes);
+    sort->short_items = hr_min_u64(hr_max_u64(share, least_long), hr_run_capacity(&sort->sorter));
+    sort->chunk_items =
+        hr_min_u64(hr_max_u64(share / TASKS_PER_THREAD, MIN_CHUNK_ITEMS), MAX_CHUNK_ITEMS);
     if (sort->segments.count == 1 && sort->count <= sort->short_items) {
         sort->chunk_items = sort->short_items; /* one task, which wakes no thread */
     }

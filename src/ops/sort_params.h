@@ -1,7 +1,7 @@
 /* What sort_cuda.c passes to the kernels of sort.cu.
  *
- * Segments are put into classes by length. Class c has those of up to 8 << c items, which part of a
- * warp or one block sorts. The last class has those too long for a block's shared memory: they are
+ * Segments are put into classes by length. Part of a warp sorts one of the first classes, and a
+ * block one of the next. The last class has those too long for a block's shared memory: they are
  * cut into tiles, and swept once for each byte of the key.
  */
 #ifndef HR_OPS_SORT_PARAMS_H
@@ -13,16 +13,19 @@
 enum {
     HR_SORT_DIGITS = 256,
 
+    /* 1, 2, 4 ... 32 lanes, each with either count of items, so that fewer slots stay empty. */
+    HR_SORT_FEW_LANE_ITEMS = 5,
     HR_SORT_LANE_ITEMS = 8,
-    HR_SORT_WARP_CLASSES = 6, /* up to 32 lanes of HR_SORT_LANE_ITEMS */
+    HR_SORT_WARP_CLASSES = 12,
     HR_SORT_WARP_THREADS = 128,
 
     HR_SORT_BLOCK_ITEMS = 16, /* for each thread, at most */
     HR_SORT_BLOCK_THREADS = 1024,
-    HR_SORT_LONG_CLASS = 12, /* after that of 1024 threads of 16 items */
+    HR_SORT_LONG_CLASS = HR_SORT_WARP_CLASSES + 6, /* after blocks of 32 to 1024 threads */
     HR_SORT_CLASSES,
 
-    /* A tile of 8-byte items and its counters just fit the 64 KiB of the smallest GPU. */
+    /* A tile of 8-byte items and its counters fit the 64 KiB of the smallest GPU. With 384 or 512
+     * threads for it, an H200 takes 2% or 18% longer for float32. */
     HR_SORT_SWEEP_THREADS = 256,
     HR_SORT_SWEEP_ITEMS = 24,
     HR_SORT_TILE_ITEMS = HR_SORT_SWEEP_THREADS * HR_SORT_SWEEP_ITEMS,
@@ -33,7 +36,11 @@ enum {
 };
 
 HR_INLINE uint32_t hr_sort_class_capacity(uint32_t size_class) {
-    return (uint32_t)HR_SORT_LANE_ITEMS << size_class;
+    if (size_class >= HR_SORT_WARP_CLASSES) {
+        return 32U * HR_SORT_BLOCK_ITEMS << (size_class - HR_SORT_WARP_CLASSES);
+    }
+    return (uint32_t)(size_class % 2 == 0 ? HR_SORT_FEW_LANE_ITEMS : HR_SORT_LANE_ITEMS)
+           << size_class / 2;
 }
 
 /* Shared memory for the counters of a block's digits: see sort_rank.cuh. */
@@ -107,7 +114,7 @@ typedef struct hr_sort_sweep_params {
 
 /* A sweep's shared memory starts with this. Counters and a tile's items follow. */
 typedef struct hr_sort_sweep_header {
-    uint64_t shifts[HR_SORT_DIGITS]; /* from an item's place in the tile to that in the output */
+    int64_t shifts[HR_SORT_DIGITS]; /* from an item's place in the tile to that in the output */
     uint64_t ticket;
 } hr_sort_sweep_header;
 

@@ -7,7 +7,8 @@ enum {
     DIGIT_BATCH = 1024, /* with their keys, these stay in the first cache */
     BYTE_DIGITS = 256,
     /* Below this, clearing and summing the counters costs more than comparing. */
-    MIN_COUNTED_ITEMS = 128
+    MIN_COUNTED_ITEMS = 128,
+    MAX_COUNTED_ITEMS = 1 << 18 /* narrow keys of this many fit the second cache */
 };
 
 void hr_items_copy(const hr_sorter *sorter, hr_items from, size_t count, hr_items to) {
@@ -135,9 +136,10 @@ size_t hr_run_scratch_bytes(const hr_sorter *sorter, size_t count) {
 }
 
 uint64_t hr_run_capacity(const hr_sorter *sorter) {
-    return sorter->value_bytes != 0 || sorter->key_bytes < sizeof(uint32_t)
-               ? (uint64_t)1 << HR_TAG_INDEX_BITS
-               : HR_QUICK_MAX_WORDS;
+    if (sorter->key_bytes < sizeof(uint32_t)) {
+        return MAX_COUNTED_ITEMS;
+    }
+    return sorter->value_bytes != 0 ? (uint64_t)1 << HR_TAG_INDEX_BITS : HR_QUICK_MAX_WORDS;
 }
 
 /* Equal keys are alike, twins apart, so the sort need not be stable. */
@@ -236,6 +238,8 @@ void hr_run_sort(const hr_sorter *sorter, hr_items from, size_t count, hr_items 
     const hr_items between = {scratch, scratch + half_bytes(sorter, count)};
     if (bits == 0) {
         hr_items_copy(sorter, from, count, to);
+    } else if (sorter->value_bytes == 0 && bits > 8) {
+        sort_keys(sorter, from.keys, count, to.keys, scratch);
     } else if (is_short || bits > 16) {
         sort_pairs(sorter, from, count, range, to, scratch);
     } else if (bits > 8) {

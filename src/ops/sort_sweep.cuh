@@ -90,6 +90,7 @@ HR_DEVICE void count_digits(const hr_sort_sweep_params &params) {
  * notices are cleared only once. */
 
 constexpr uint32_t STAGE_SHIFT = 56;
+/* Read at once, since each read takes as long as a dozen tiles take to start. 8 gain nothing. */
 constexpr uint32_t LOOK_BACK_TILES = 4;
 
 HR_DEVICE uint32_t counted_stage(uint32_t pass) {
@@ -204,10 +205,10 @@ HR_DEVICE void write_tile(const tile_sweep &sweep, T *output, DigitOf digit_of_i
     output += threadIdx.x;
 #pragma unroll
     for (uint32_t i = 0; i < HR_SORT_SWEEP_ITEMS; i++) {
-        const T item = staged[i * HR_SORT_SWEEP_THREADS];
-        const uint64_t shift = sweep.header->shifts[digit_of_item(i, item)];
-        store_if(int32_t(i * HR_SORT_SWEEP_THREADS) < left, output + i * HR_SORT_SWEEP_THREADS,
-                 shift, item);
+        const T item = staged[size_t{i} * HR_SORT_SWEEP_THREADS];
+        const int64_t shift = sweep.header->shifts[digit_of_item(i, item)];
+        store_if(int32_t(i * HR_SORT_SWEEP_THREADS) < left,
+                 output + size_t{i} * HR_SORT_SWEEP_THREADS, shift, item);
     }
 }
 
@@ -282,7 +283,7 @@ HR_DEVICE void sweep_tile(const hr_sort_sweep_params &params) {
                                 : look_back(params.notices + own_digit, sweep.index, params.pass);
         post(params.notices + uint64_t{sweep.index} * HR_SORT_DIGITS + own_digit,
              placed_stage(params.pass), begin + count);
-        sweep.header->shifts[own_digit] = begin - first_place;
+        sweep.header->shifts[own_digit] = int64_t(begin - first_place);
     }
     __syncthreads();
 

@@ -8,8 +8,6 @@
 
 #include "ops/sort_items.cuh"
 
-constexpr uint32_t LANE_ITEMS = HR_SORT_LANE_ITEMS;
-
 /* The entry of a 64-bit key. Narrower keys share one integer with their place. */
 struct wide_entry {
     uint64_t ordinal;
@@ -71,15 +69,15 @@ HR_DEVICE uint32_t choose(uint32_t a, uint32_t b, bool the_less) {
     return the_less ? min(a, b) : max(a, b);
 }
 
-/* Batcher's odd-even merge sort: 19 comparisons for 8 items. */
-template <typename Entry>
-HR_DEVICE void sort_in_lane(Entry (&entries)[LANE_ITEMS]) {
+/* Batcher's odd-even merge sort: 9 comparisons for 5 items, and 19 for 8. */
+template <typename Entry, size_t N>
+HR_DEVICE void sort_in_lane(Entry (&entries)[N]) {
 #pragma unroll
-    for (uint32_t run = 1; run < LANE_ITEMS; run *= 2) {
+    for (uint32_t run = 1; run < N; run *= 2) {
 #pragma unroll
         for (uint32_t gap = run; gap > 0; gap /= 2) {
 #pragma unroll
-            for (uint32_t i = 0; i + gap < LANE_ITEMS; i++) {
+            for (uint32_t i = 0; i + gap < N; i++) {
                 if ((i & gap) == gap % run && i / (2 * run) == (i + gap) / (2 * run)) {
                     order_pair(entries[i], entries[i + gap]);
                 }
@@ -88,35 +86,16 @@ HR_DEVICE void sort_in_lane(Entry (&entries)[LANE_ITEMS]) {
     }
 }
 
-/* Meets the entries of lane ^ lane_bits, in their order or mirrored. */
-template <bool Mirrored, typename Entry>
-HR_DEVICE void order_lanes(Entry (&entries)[LANE_ITEMS], uint32_t lane_bits) {
-    const bool keeps_less = hr_lane_index() < (hr_lane_index() ^ lane_bits);
-    Entry others[LANE_ITEMS];
+/* For a bitonic sequence. Halving, with 12 comparisons for 8 items, needs a power of two. */
+template <typename Entry, size_t N>
+HR_DEVICE void merge_in_lane(Entry (&entries)[N]) {
+    if constexpr ((N & (N - 1)) != 0) {
+        sort_in_lane(entries);
+    } else {
 #pragma unroll
-    for (uint32_t i = 0; i < LANE_ITEMS; i++) {
-        others[i] = entry_across(entries[Mirrored ? LANE_ITEMS - 1 - i : i], lane_bits);
-    }
+        for (uint32_t gap = N / 2; gap > 0; gap /= 2) {
 #pragma unroll
-    for (uint32_t i = 0; i < LANE_ITEMS; i++) {
-        entries[i] = choose(others[i], entries[i], keeps_less);
-    }
-}
-
-template <typename Entry>
-HR_DEVICE void sort_in_lanes(Entry (&entries)[LANE_ITEMS], uint32_t lanes) {
-    sort_in_lane(entries);
-#pragma unroll 1
-    for (uint32_t merged = 2; merged <= lanes; merged *= 2) {
-        order_lanes<true>(entries, merged - 1);
-#pragma unroll 1
-        for (uint32_t gap = merged / 4; gap > 0; gap /= 2) {
-            order_lanes<false>(entries, gap);
-        }
-#pragma unroll
-        for (uint32_t gap = LANE_ITEMS / 2; gap > 0; gap /= 2) {
-#pragma unroll
-            for (uint32_t i = 0; i < LANE_ITEMS; i++) {
+            for (uint32_t i = 0; i + gap < N; i++) {
                 if ((i & gap) == 0) {
                     order_pair(entries[i], entries[i + gap]);
                 }
@@ -125,58 +104,85 @@ HR_DEVICE void sort_in_lanes(Entry (&entries)[LANE_ITEMS], uint32_t lanes) {
     }
 }
 
-/* Each lane sorts LANE_ITEMS slots. They pass through shared memory, so that adjacent lanes can
- * then write adjacent items. */
-struct __align__(16) lane_slots {
-    uint64_t first; /* the index of the first in the output */
-    int32_t left;   /* the segment's items from there on */
+/* Meets the entries of lane ^ lane_bits, in their order or mirrored. */
+template <bool Mirrored, typename Entry, size_t N>
+HR_DEVICE void order_lanes(Entry (&entries)[N], uint32_t lane_bits) {
+    const bool keeps_less = hr_lane_index() < (hr_lane_index() ^ lane_bits);
+    Entry others[N];
+#pragma unroll
+    for (uint32_t i = 0; i < N; i++) {
+        others[i] = entry_across(entries[Mirrored ? N - 1 - i : i], lane_bits);
+    }
+#pragma unroll
+    for (uint32_t i = 0; i < N; i++) {
+        entries[i] = choose(others[i], entries[i], keeps_less);
+    }
+}
+
+template <typename Entry, size_t N>
+HR_DEVICE void sort_in_lanes(Entry (&entries)[N], uint32_t lanes) {
+    sort_in_lane(entries);
+#pragma unroll 1
+    for (uint32_t merged = 2; merged <= lanes; merged *= 2) {
+        order_lanes<true>(entries, merged - 1);
+#pragma unroll 1
+        for (uint32_t gap = merged / 4; gap > 0; gap /= 2) {
+            order_lanes<false>(entries, gap);
+        }
+        merge_in_lane(entries);
+    }
+}
+
+/* A warp's slots are numbered through, N to a lane, and each segment starts at a lane's first. The
+ * results pass through shared memory, so that adjacent lanes can write adjacent items. */
+struct __align__(16) slot_segment {
+    int64_t shift; /* from the number of a slot to the index of its item */
+    uint32_t end;  /* the slot after the last item */
 };
 
 struct warp_slots {
-    lane_slots lanes[HR_WARP];
-    hr_vector<uint32_t, LANE_ITEMS> words[HR_WARP]; /* keys, or origins counted from `first` */
+    slot_segment segments[HR_WARP];               /* of each lane */
+    uint32_t words[HR_WARP * HR_SORT_LANE_ITEMS]; /* keys, or the slots that they came from */
 };
 
-HR_DEVICE void publish(warp_slots &slots, const hr_vector<uint32_t, LANE_ITEMS> &words) {
-    slots.words[hr_lane_index()] = words;
+template <size_t N>
+HR_DEVICE void publish(warp_slots &slots, const hr_vector<uint32_t, N> &words) {
+    hr_vector_store(&slots.words[hr_lane_index() * N], words);
     __syncwarp();
 }
 
-/* The lane that sorted the ith of the slots that this thread writes. */
-HR_DEVICE uint32_t owner_of(uint32_t i) {
-    return i * (HR_WARP / LANE_ITEMS) + hr_lane_index() / LANE_ITEMS;
-}
-
-template <typename T>
+/* Writes this thread's ith slot. */
+template <size_t N, typename T>
 HR_DEVICE void write_slot(const warp_slots &slots, uint32_t i, T *sorted, T item) {
-    const lane_slots lane = slots.lanes[owner_of(i)];
-    const int32_t place = int32_t(threadIdx.x % LANE_ITEMS);
-    store_if(place < lane.left, sorted + place, lane.first, item);
+    const uint32_t slot = i * HR_WARP + hr_lane_index();
+    const slot_segment segment = slots.segments[slot / uint32_t{N}];
+    store_if(slot < segment.end, sorted + hr_lane_index() + size_t{i} * HR_WARP, segment.shift,
+             item);
 }
 
-template <typename T>
+template <size_t N, typename T>
 HR_DEVICE void move_items(const T *items, T *sorted, const warp_slots &slots) {
-    const int32_t place = int32_t(threadIdx.x % LANE_ITEMS);
-    T moved[LANE_ITEMS];
+    T moved[N];
 #pragma unroll
-    for (uint32_t i = 0; i < LANE_ITEMS; i++) {
-        const lane_slots lane = slots.lanes[owner_of(i)];
-        const T *origin = items + lane.first + int32_t(slots.words[owner_of(i)].item[place]);
-        moved[i] = place < lane.left ? *origin : 0;
+    for (uint32_t i = 0; i < N; i++) {
+        const uint32_t slot = i * HR_WARP + hr_lane_index();
+        const slot_segment segment = slots.segments[slot / uint32_t{N}];
+        const int64_t origin = segment.shift + slots.words[slot];
+        moved[i] = slot < segment.end ? items[origin] : 0;
     }
     __syncwarp(); /* `sorted` may be `items` */
 #pragma unroll
-    for (uint32_t i = 0; i < LANE_ITEMS; i++) {
-        write_slot(slots, i, sorted, moved[i]);
+    for (uint32_t i = 0; i < N; i++) {
+        write_slot<N>(slots, i, sorted, moved[i]);
     }
 }
 
-template <typename Key>
-HR_DEVICE void sort_ordinals(const hr_sort_route &route, const Key (&ordinals)[LANE_ITEMS],
-                             uint32_t lanes, warp_slots &slots) {
-    hr_vector<uint32_t, LANE_ITEMS> words;
+template <typename Key, size_t N>
+HR_DEVICE void sort_ordinals(const hr_sort_route &route, const Key (&ordinals)[N], uint32_t lanes,
+                             warp_slots &slots) {
+    hr_vector<uint32_t, N> words;
 #pragma unroll
-    for (uint32_t i = 0; i < LANE_ITEMS; i++) {
+    for (uint32_t i = 0; i < N; i++) {
         words.item[i] = ordinals[i];
     }
     sort_in_lanes(words.item, lanes);
@@ -186,53 +192,52 @@ HR_DEVICE void sort_ordinals(const hr_sort_route &route, const Key (&ordinals)[L
     }
     publish(slots, words);
 #pragma unroll
-    for (uint32_t i = 0; i < LANE_ITEMS; i++) {
-        write_slot(slots, i, static_cast<Key *>(route.sorted_keys),
-                   Key(slots.words[owner_of(i)].item[threadIdx.x % LANE_ITEMS]));
+    for (uint32_t i = 0; i < N; i++) {
+        write_slot<N>(slots, i, static_cast<Key *>(route.sorted_keys),
+                      Key(slots.words[i * HR_WARP + hr_lane_index()]));
     }
 }
 
-template <typename Key>
-HR_DEVICE void sort_entries(const hr_sort_route &route, const Key (&ordinals)[LANE_ITEMS],
-                            uint32_t lanes, warp_slots &slots) {
-    const uint32_t before = (threadIdx.x & (lanes - 1)) * LANE_ITEMS;
-    decltype(make_entry(Key{}, 0)) entries[LANE_ITEMS];
+template <typename Key, size_t N>
+HR_DEVICE void sort_entries(const hr_sort_route &route, const Key (&ordinals)[N], uint32_t lanes,
+                            warp_slots &slots) {
+    decltype(make_entry(Key{}, 0)) entries[N];
 #pragma unroll
-    for (uint32_t i = 0; i < LANE_ITEMS; i++) {
-        entries[i] = make_entry(ordinals[i], before + i);
+    for (uint32_t i = 0; i < N; i++) {
+        entries[i] = make_entry(ordinals[i], hr_lane_index() * N + i);
     }
     sort_in_lanes(entries, lanes);
-    hr_vector<uint32_t, LANE_ITEMS> origins;
+    hr_vector<uint32_t, N> origins;
 #pragma unroll
-    for (uint32_t i = 0; i < LANE_ITEMS; i++) {
-        origins.item[i] = origin_of(entries[i]) - before;
+    for (uint32_t i = 0; i < N; i++) {
+        origins.item[i] = origin_of(entries[i]);
     }
     publish(slots, origins);
-    move_items(static_cast<const Key *>(route.keys), static_cast<Key *>(route.sorted_keys), slots);
+    move_items<N>(static_cast<const Key *>(route.keys), static_cast<Key *>(route.sorted_keys),
+                  slots);
     with_width(route.value_bytes, [&](auto zero) {
         using Value = decltype(zero);
-        move_items(static_cast<const Value *>(route.values),
-                   static_cast<Value *>(route.sorted_values), slots);
+        move_items<N>(static_cast<const Value *>(route.values),
+                      static_cast<Value *>(route.sorted_values), slots);
     });
 }
 
-template <typename Key>
-HR_DEVICE void sort_in_warp(const hr_sort_class_params &params) {
-    __shared__ warp_slots all_slots[HR_SORT_WARP_THREADS / HR_WARP];
-    warp_slots &slots = all_slots[hr_warp_index()];
+template <typename Key, uint32_t N>
+HR_DEVICE void sort_in_slots(const hr_sort_class_params &params, warp_slots &slots) {
     const hr_sort_route &route = params.route;
-    const uint32_t lanes = params.capacity / LANE_ITEMS;
-    const uint64_t segment =
+    const uint32_t lanes = params.capacity / N;
+    const uint64_t index =
         (uint64_t{blockIdx.x} * HR_SORT_WARP_THREADS + threadIdx.x) >> hr_highest_bit(lanes);
-    const uint64_t span = segment < params.count ? params.spans[segment] : 0;
-    const uint32_t before = (threadIdx.x & (lanes - 1)) * LANE_ITEMS;
-    const lane_slots own = {hr_sort_span_start(span) + before,
-                            int32_t(hr_sort_span_length(span) - before)};
-    slots.lanes[hr_lane_index()] = own;
+    const uint64_t span = index < params.count ? params.spans[index] : 0;
+    const uint32_t first_slot = (hr_lane_index() & (0 - lanes)) * N;
+    const uint32_t own_slot = hr_lane_index() * N;
+    const slot_segment segment = {int64_t(hr_sort_span_start(span) - first_slot),
+                                  first_slot + hr_sort_span_length(span)};
+    slots.segments[hr_lane_index()] = segment;
 
-    Key ordinals[LANE_ITEMS];
-    load_items<1>(ordinals, static_cast<const Key *>(route.keys) + own.first, own.left,
-                  Key(route.order.last_key));
+    Key ordinals[N];
+    load_items<1>(ordinals, static_cast<const Key *>(route.keys) + (segment.shift + own_slot),
+                  int32_t(segment.end - own_slot), Key(route.order.last_key));
     Key lost = 0;
 #pragma unroll
     for (Key &each : ordinals) {
@@ -245,6 +250,16 @@ HR_DEVICE void sort_in_warp(const hr_sort_class_params &params) {
         sort_ordinals(route, ordinals, lanes, slots);
     } else {
         sort_entries(route, ordinals, lanes, slots);
+    }
+}
+
+template <typename Key>
+HR_DEVICE void sort_in_warp(const hr_sort_class_params &params) {
+    __shared__ __align__(32) warp_slots slots[HR_SORT_WARP_THREADS / HR_WARP];
+    if (params.capacity % HR_SORT_FEW_LANE_ITEMS == 0) {
+        sort_in_slots<Key, HR_SORT_FEW_LANE_ITEMS>(params, slots[hr_warp_index()]);
+    } else {
+        sort_in_slots<Key, HR_SORT_LANE_ITEMS>(params, slots[hr_warp_index()]);
     }
 }
 

@@ -205,9 +205,9 @@ static void segments_of_every_class(hr_context *context) {
     uint64_t offsets[EDGE_LENGTHS + 3000 + 1] = {0};
     test_random random = {2};
     for (uint64_t i = 0; i + 1 < HR_COUNT_OF(offsets); i++) {
-        const bool is_edge = i % 64 == 0 && i / 64 < EDGE_LENGTHS;
+        const bool is_edge = i % 50 == 0 && i / 50 < EDGE_LENGTHS;
         const uint64_t other = i < 200 ? i : test_random_scaled(&random, 12);
-        offsets[i + 1] = offsets[i] + (is_edge ? edge_length(i / 64) : other);
+        offsets[i + 1] = offsets[i] + (is_edge ? edge_length(i / 50) : other);
     }
     const uint64_t length = offsets[HR_COUNT_OF(offsets) - 1];
     for (uint64_t i = 0; i < test_case_count(2 * HR_COUNT_OF(each_width)); i++) {
@@ -254,10 +254,11 @@ static void tiles_with_values_of_every_width(hr_context *context) {
  * takes the CPU through several rounds, lopsided partitions and ties between tags. */
 static void clustered_keys(hr_context *context) {
     test_random random = {5};
-    const uint64_t length = 90000;
-    for (uint64_t i = 0; i < test_case_count(8); i++) {
-        const hr_dtype dtype =
-            (const hr_dtype[]){HR_INT16, HR_UINT32, HR_INT64, HR_FLOAT64}[i / 2 % 4];
+    const hr_dtype dtypes[] = {HR_INT16, HR_UINT32, HR_INT64, HR_FLOAT64, HR_UINT8};
+    const bool on_cpu = hr_context_device(context).kind == HR_DEVICE_CPU;
+    for (uint64_t i = 0; i < test_case_count(2 * HR_COUNT_OF(dtypes)); i++) {
+        const hr_dtype dtype = dtypes[i / 2 % HR_COUNT_OF(dtypes)];
+        const uint64_t length = !on_cpu ? 40000 : dtype == HR_UINT8 ? 400000 : 180000;
         const size_t bytes = hr_dtype_size(dtype);
         char *keys = malloc(length * bytes);
         for (uint64_t at = 0; at < length; at++) {

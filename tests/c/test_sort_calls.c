@@ -229,7 +229,7 @@ static int watch(void *user_data, uint64_t done, uint64_t total) {
 }
 
 static void progress_rises_and_can_cancel(hr_context *context) {
-    const uint64_t length = 100000;
+    const uint64_t length = 300000;
     void *values = test_values_new(HR_INT16, length, TEST_FILL_RANDOM, 1);
     test_array *keys = test_array_new(context, HR_INT16, length, dense, values);
     test_array *sorted = test_array_new(context, HR_INT16, length, dense, NULL);
