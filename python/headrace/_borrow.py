@@ -14,17 +14,19 @@ from headrace._native import View, view_of_buffer
 _DLPACK_CUDA_MANAGED = 13
 _DLPACK_LEGACY_STREAM = 1
 
+_ndarray = np.ndarray  # looked up once: the plain array's path is most of a small call's time
+
 
 def begin(x: object, stream: object, threads: int | None) -> tuple[Call, View]:
     """Borrows an operation's first input, whose device is where the operation runs."""
     handle = 0 if stream is None else stream_handle(stream)
-    view = borrow_input(x, handle)
+    view = (type(x) is _ndarray and view_of_buffer(x)) or borrow_input(x, handle)
     return call_on(view.device, handle, threads), view
 
 
 def borrow_input(x: Any, stream: object = None) -> View:
     """Work queued on `stream` after this call sees all that the array's library has queued."""
-    if type(x) is np.ndarray and (view := view_of_buffer(x)) is not None:
+    if type(x) is _ndarray and (view := view_of_buffer(x)) is not None:
         return view
     if (view := _borrow_foreign(x, stream)) is not None:
         return view
@@ -53,10 +55,10 @@ def output(
     call: Call, out: object, device: int, dtype: str, shape: tuple[int, ...]
 ) -> tuple[Any, View]:
     """`out` if it is given, or else a new array with the rest; and its view."""
-    _, stream, _, _ = call
     if out is None and device == CPU:
-        out = np.empty(shape, DTYPES[dtype])
-        return out, borrow_input(out)
+        array = np.empty(shape, DTYPES[dtype])
+        return array, borrow_input(array)
+    _, stream, _, _ = call
     if out is None:
         out = DeviceArray(_native.allocate(call, dtype, shape))
     return out, borrow_output(out, stream)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from headrace import _native
 from headrace._arguments import CPU, device_name, integer
 from headrace._borrow import begin, borrow_input, on_host
+from headrace._elements import INTP_ZERO
 from headrace._native import View
 from headrace._transform import copy
 
@@ -19,7 +20,7 @@ _MAX_PRECISION = 18
 def count_distinct(x: object, *, stream: object = None, threads: int | None = None) -> np.intp:
     """The exact number of distinct values, as numpy.unique(x).size."""
     call, view = begin(x, stream, threads)
-    return np.intp(_native.count_distinct(call, view))
+    return INTP_ZERO + _native.count_distinct(call, view)
 
 
 class HyperLogLog:

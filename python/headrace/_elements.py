@@ -16,8 +16,12 @@ SCALARS: dict[str, Any] = {name: dtype.type for name, dtype in DTYPES.items()}
 WIDE = {name: np.dtype(dtype.kind + "8").name for name, dtype in DTYPES.items()}
 LIMITS = {name: (np.iinfo(name).min, np.iinfo(name).max) for name in DTYPES if "int" in name}
 
+# Adding an int to this takes a fifth of the time of np.intp().
+INTP_ZERO = np.intp(0)
+
 EXACT_IN_FLOAT64 = 2**53
 _BEYOND_INTEGERS = 2**65
+_NUMBERS = (int, float, np.integer, np.floating, np.bool_)
 
 
 def dtype_name(dtype: np.dtype[Any]) -> str:
@@ -35,7 +39,7 @@ def checked_blank(blank: SupportsIndex | None, dtype: str) -> int | None:
 
 
 def _number(value: Any, name: str) -> Any:
-    if isinstance(value, (int, float, np.integer, np.floating, np.bool_)):
+    if isinstance(value, _NUMBERS):
         return value
     if isinstance(value, np.ndarray) and value.ndim == 0 and value.dtype.kind in "biuf":
         return value[()]
@@ -53,6 +57,8 @@ def element(value: object, dtype: str, name: str) -> float:
 def equal_elements(value: object, dtype: str) -> tuple[float, float]:
     """Returns (low, high), such that NumPy 2's `x >= value` is exactly `x >= low`, and its
     `x <= value` is `x <= high`. For integers they are NaN or ints that the type may not hold."""
+    if type(value) is int and dtype in LIMITS:
+        return value, value
     number = _number(value, "value")
     if dtype not in LIMITS:
         return _equal_floats(number, dtype)
@@ -71,7 +77,10 @@ def equal_elements(value: object, dtype: str) -> tuple[float, float]:
 
 def _equal_floats(number: Any, dtype: str) -> tuple[float, float]:
     # A Python number is rounded to the elements' type. Beside a NumPy one, elements are widened.
-    nearest = float(number if isinstance(number, np.generic) else SCALARS[dtype](number))
+    if not isinstance(number, np.generic):
+        rounded = float(SCALARS[dtype](number))
+        return rounded, rounded
+    nearest = float(number)
     if isinstance(number, np.longdouble) and number > nearest:
         return math.nextafter(nearest, math.inf), nearest
     if isinstance(number, np.longdouble) and number < nearest:

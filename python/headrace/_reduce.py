@@ -7,7 +7,7 @@ import numpy as np
 
 from headrace import _native
 from headrace._borrow import begin
-from headrace._elements import DTYPES, SCALARS, WIDE, Number, element
+from headrace._elements import DTYPES, INTP_ZERO, SCALARS, WIDE, Number, element
 from headrace._operators import OwnCode, own_code
 
 _ALL_NAN = "All-NaN slice encountered"  # NumPy's words, which callers' warning filters may name
@@ -62,7 +62,7 @@ def argmax(
 def _index(index: int | None) -> np.intp:
     if index is None:
         raise ValueError(_ALL_NAN)
-    return np.intp(index)
+    return INTP_ZERO + index
 
 
 def reduce(

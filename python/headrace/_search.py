@@ -7,7 +7,7 @@ import numpy as np
 from headrace import _native
 from headrace._borrow import begin, borrow_input, output
 from headrace._devices import Call
-from headrace._elements import LIMITS, Number, equal_elements
+from headrace._elements import INTP_ZERO, LIMITS, Number, equal_elements
 from headrace._native import View
 from headrace._operators import BOOL, OwnCode, own_code, unknown_name
 from headrace._transform import TRANSFORMS
@@ -43,7 +43,7 @@ def find(
     else:
         call, operator = own_code(op, call, view, BOOL)
         index = _native.find(call, view, operator)
-    return None if index is None else np.intp(index)
+    return None if index is None else INTP_ZERO + index
 
 
 def _find_comparison(call: Call, view: View, op: str, value: object) -> int | None:
@@ -91,7 +91,7 @@ def mismatch(
     ended. None if they are equal, whatever their shapes."""
     call, view = begin(a, stream, threads)
     index = _native.mismatch(call, view, borrow_input(b, stream), equal_nan)
-    return None if index is None else np.intp(index)
+    return None if index is None else INTP_ZERO + index
 
 
 def lexicographical_compare(

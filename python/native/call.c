@@ -10,20 +10,18 @@ enum {
 };
 
 int parse_call(PyObject *tuple, void *call) {
-    PyObject *capsule = NULL;
-    unsigned long long stream = 0;
-    long long threads = 0;
-    long long memory_limit = 0;
-    if (!PyArg_ParseTuple(tuple, "OKLL", &capsule, &stream, &threads, &memory_limit)) {
+    if (PyTuple_Size(tuple) != 4) {
+        PyErr_SetString(PyExc_TypeError, "a call is (context, stream, threads, memory_limit)");
         return 0;
     }
     native_call *parsed = call;
-    parsed->context = PyCapsule_GetPointer(capsule, "hr_context");
-    parsed->options = (hr_options){.struct_size = sizeof(hr_options),
-                                   .stream = (void *)(uintptr_t)stream,
-                                   .threads = threads,
-                                   .memory_limit = (uint64_t)memory_limit};
-    return parsed->context != NULL;
+    parsed->context = PyCapsule_GetPointer(PyTuple_GetItem(tuple, 0), "hr_context");
+    parsed->options =
+        (hr_options){.struct_size = sizeof(hr_options),
+                     .stream = PyLong_AsVoidPtr(PyTuple_GetItem(tuple, 1)),
+                     .threads = PyLong_AsLongLong(PyTuple_GetItem(tuple, 2)),
+                     .memory_limit = PyLong_AsUnsignedLongLong(PyTuple_GetItem(tuple, 3))};
+    return PyErr_Occurred() == NULL;
 }
 
 static int64_t now_ns(void) {
