@@ -237,6 +237,36 @@ def test_stats_of_peers_views(peer, dtype):
     assert_summarises(hr.stats(by_interface(theirs[2].T), axis=0), values[2].T, axis=0)
 
 
+@pytest.mark.parametrize("dtype", ["u1", "i8", "f4"])
+def test_operations_on_peers_arrays(peer, dtype):
+    values = (noise((50, 61), "u1") // 2).astype(dtype)
+    theirs = peer.to_gpu(values)
+    part, expected = theirs.T[3:, ::2], values.T[3:, ::2]
+    assert (hr.sum(part), hr.argmax(part)) == (expected.sum(dtype="f8"), expected.argmax())
+    assert (hr.median(part), hr.count_distinct(part)) == (
+        np.median(expected),
+        np.unique(expected).size,
+    )
+    assert hr.mismatch(part, peer.to_gpu(expected.copy())) is None
+    counts = peer.to_gpu(np.ones(7, "i8"))
+    hr.histogram(part, 7, out=counts)
+    assert_same(peer.to_host(counts), np.histogram(expected, 7)[0])
+    assert_same(peer.to_host(peer.module.from_dlpack(hr.sort(part))), np.sort(expected, None))
+    hr.for_each(part, "add", 3)
+    expected += 3
+    assert_same(peer.to_host(theirs), values)
+
+
+def test_operations_follow_a_peers_stream_and_are_complete(peer):
+    side = peer.new_stream()
+    x, sums = peer.to_gpu(np.zeros(5000, "i8")), peer.to_gpu(np.zeros(5000, "i8"))
+    hr.cumsum(x, out=sums, stream=side)
+    with peer.using(side):
+        fill_late(peer, x, 7)
+        hr.cumsum(x, out=sums, stream=side)
+    assert_same(peer.to_host(sums), 7 * np.arange(1, 5001))
+
+
 @pytest.mark.parametrize("ours", ["default", "same", "another"])
 def test_calls_follow_the_work_on_a_peers_stream(peer, ours, mosaic, expected):
     side = peer.new_stream()

@@ -140,8 +140,6 @@ def test_the_compilers_message_comes_back(gpu, nvrtc):
 
 
 def test_sources(gpu, nvrtc):
-    if "stand-in" in hr.devices()[1].name:
-        pytest.skip("compiled source needs a real GPU")
     values = ordinary("i2")
     x = placed(values, gpu, np.transpose)
     assert hr.find(x, hr.CudaSource("bool f(T x) { return x % 50 == 7; }")) == np.argmax(
