@@ -108,8 +108,8 @@ PyType_Spec view_spec = {
 
 PyObject *native_view_of_address(PyObject *module, PyObject *arguments) {
     unsigned long long address = 0;
-    extents shape;
-    extents strides;
+    extents shape = {0};
+    extents strides = {0};
     hr_view view = {.shape = shape.at};
     PyObject *given_strides = NULL;
     int writable = 0;

@@ -104,34 +104,44 @@ typedef struct loops {
     uint64_t (*count_steps)(const hr_sorted *sorted, uint64_t first, uint64_t end);
 } loops;
 
-#define LOOPS(level, target)                                                                       \
-    target static void mark_##level(const void *settings, const void *run, size_t count,           \
-                                    void *bitmap) {                                                \
-        mark(settings, run, count, bitmap);                                                        \
-    }                                                                                              \
-    target static uint64_t count_bits_##level(const uint64_t *words, size_t count) {               \
-        return count_bits(words, count);                                                           \
-    }                                                                                              \
-    target static uint64_t count_steps_##level(const hr_sorted *sorted, uint64_t first,            \
-                                               uint64_t end) {                                     \
-        return count_steps(sorted, first, end);                                                    \
-    }                                                                                              \
-    static const loops level = {mark_##level, count_bits_##level, count_steps_##level};
+static void mark_portable(const void *settings, const void *run, size_t count, void *bitmap) {
+    mark(settings, run, count, bitmap);
+}
 
-LOOPS(portable, )
+static uint64_t count_bits_portable(const uint64_t *words, size_t count) {
+    return count_bits(words, count);
+}
+
+static uint64_t count_steps_portable(const hr_sorted *sorted, uint64_t first, uint64_t end) {
+    return count_steps(sorted, first, end);
+}
+
 #if HR_HAVE_X86_LEVELS
-LOOPS(avx2, HR_TARGET_AVX2)
+HR_TARGET_AVX2 static void mark_avx2(const void *settings, const void *run, size_t count,
+                                     void *bitmap) {
+    mark(settings, run, count, bitmap);
+}
+
+HR_TARGET_AVX2 static uint64_t count_bits_avx2(const uint64_t *words, size_t count) {
+    return count_bits(words, count);
+}
+
+HR_TARGET_AVX2 static uint64_t count_steps_avx2(const hr_sorted *sorted, uint64_t first,
+                                                uint64_t end) {
+    return count_steps(sorted, first, end);
+}
 #endif
 
-/* These loops wait for memory or are scalar, so AVX-512 would add nothing. */
+/* These loops are scalar or wait for memory, so AVX-512 would add nothing. */
 static const loops *loops_for(const hr_call *call) {
+    static const loops levels[] = {
+        [HR_SIMD_PORTABLE] = {mark_portable, count_bits_portable, count_steps_portable},
 #if HR_HAVE_X86_LEVELS
-    if (call->context->simd != HR_SIMD_PORTABLE) {
-        return &avx2;
-    }
+        [HR_SIMD_AVX2] = {mark_avx2, count_bits_avx2, count_steps_avx2},
+        [HR_SIMD_AVX512] = {mark_avx2, count_bits_avx2, count_steps_avx2},
 #endif
-    (void)call;
-    return &portable;
+    };
+    return &levels[call->context->simd];
 }
 
 static void merge(const void *settings, const void *other, void *bitmap) {
