@@ -167,7 +167,7 @@ void time_rate(T *memory, double floor, spacing kind, int bins, spread values, d
 template <typename T>
 void time_calls(T *memory) {
     fill(memory, ITEMS, spread::uniform, 0);
-    for (const spacing kind : {spacing::even, spacing::given}) {
+    for (const spacing kind : {spacing::even, spacing::given, spacing::logarithmic}) {
         for (const int bins : {256, 4096}) {
             for (const int power : {10, 13, 16, 19, 22, 25}) {
                 problem<T> each(memory, int64_t{1} << power, bins, kind);
@@ -200,6 +200,7 @@ void time_type(void *bytes) {
         time_rate<T, true>(memory, floor, spacing::logarithmic, 1000, spread::uniform, 0);
         for (const spread values : {spread::uniform, spread::one_bin}) {
             time_rate<T, false>(memory, floor, spacing::even, 65536, values, 0);
+            time_rate<T, false>(memory, floor, spacing::even, 1000000, values, 0);
         }
         time_calls(memory);
     }

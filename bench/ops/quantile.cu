@@ -87,7 +87,7 @@ struct problem {
 };
 
 /* CuPy's median takes 7.6 ms for float32 where one read takes 235 us, so five times as fast is
- * 15.5% of the read rate. Nothing else here has a target. */
+ * 15.5% of the read rate. No other rate has a target. */
 template <typename T>
 void time_type(void *bytes) {
     T *memory = static_cast<T *>(bytes);

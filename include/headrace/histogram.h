@@ -22,7 +22,8 @@ extern "C" {
 
 /* `edges` is dense, in host memory, of any type, and has one more element than `counts`. No edge is
  * NaN or below the one before it. Elements and edges are compared in the type that NumPy promotes
- * them to, which rounds 64-bit integers if that is float64. */
+ * them to, which rounds 64-bit integers if that is float64. A GPU is sent the edges unless they are
+ * the float64 ones of hr_even_edges, and with over 100,000 its driver may wait for the stream. */
 HR_API HR_NODISCARD hr_status hr_histogram(hr_context *context, const hr_view *input,
                                            const hr_view *edges, const hr_view *counts,
                                            const hr_options *options, hr_error *error);

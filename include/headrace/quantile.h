@@ -35,6 +35,8 @@ typedef struct hr_quantile_options {
 } hr_quantile_options;
 
 /* `q` is in host memory and has `count` numbers from 0 to 1, in any order. `quantiles` has as many.
+ * On a GPU, 128 of them at a time share their passes over the input.
+ *
  * With no element to choose from, a result is NaN, or 0 where it would be an integer element. -0.0
  * is below +0.0. Where NumPy's arithmetic makes NaN of a rank that falls on an infinity, or between
  * one and anything but its opposite, the result is that infinity. */

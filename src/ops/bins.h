@@ -29,10 +29,14 @@ typedef struct hr_ruler {
 typedef struct hr_bins {
     hr_key_format format;
     uint64_t count;
-    uint64_t used;          /* later bins start above `high_key`; if 0, nothing is counted */
-    uint64_t low_key;       /* the start of the first bin */
-    uint64_t high_key;      /* the last key of the last */
-    const uint64_t *starts; /* the first key of each used bin, or NULL: see hr_bin_start */
+    uint64_t used;     /* later bins start above `high_key`; if 0, nothing is counted */
+    uint64_t low_key;  /* the start of the first bin */
+    uint64_t high_key; /* the last key of the last */
+    /* Given edges, as keys of their own type, or NULL. Those who need them as the input's keys
+     * convert them, which on a GPU many threads do at once. */
+    const uint64_t *edges;
+    hr_key_format edge_format;
+    bool has_exact_edges; /* they are integers of the input's type, which a double might round */
     hr_even_spacing even;
     hr_ruler ruler;
 } hr_bins;
@@ -89,10 +93,50 @@ HR_INLINE uint64_t hr_first_key_from(const hr_key_format *format, double edge) {
                             : hr_first_integer_from(format, edge);
 }
 
+/* Comparing as doubles is exact, or rounds as NumPy does, or rounds a side far beyond the other. */
+HR_INLINE uint64_t hr_start_at_edge(const hr_bins *bins, uint64_t edge_key) {
+    return bins->has_exact_edges
+               ? edge_key
+               : hr_first_key_from(&bins->format, hr_key_value(&bins->edge_format, edge_key));
+}
+
 /* The first key of a used bin. Even bins need no table, so a GPU need not be sent one. */
 HR_INLINE uint64_t hr_bin_start(const hr_bins *bins, uint64_t bin) {
-    return bins->starts != NULL ? bins->starts[bin]
-                                : hr_first_key_from(&bins->format, hr_even_edge(&bins->even, bin));
+    return bins->edges != NULL ? hr_start_at_edge(bins, bins->edges[bin])
+                               : hr_first_key_from(&bins->format, hr_even_edge(&bins->even, bin));
+}
+
+HR_INLINE double hr_bin_position(const hr_bins *bins, uint64_t key) {
+    const hr_ruler *ruler = &bins->ruler;
+    const double measure =
+        ruler->by_value ? hr_key_value(&bins->format, key) : (double)(key - bins->low_key);
+    return (measure - ruler->origin) * ruler->scale + ruler->bias;
+}
+
+/* The bin of a key that is counted, found in growing steps from its position. */
+HR_INLINE uint64_t hr_bin_search(const hr_bins *bins, uint64_t key) {
+    const double position = hr_bin_position(bins, key);
+    const uint64_t top = bins->used - 1;
+    uint64_t first =
+        position < (double)top ? (uint64_t)(int64_t)(position > 0 ? position : 0) : top;
+    uint64_t beyond = first + 1;
+    for (uint64_t step = 1; key < hr_bin_start(bins, first); step *= 4) {
+        beyond = first;
+        first -= hr_min_u64(step, first);
+    }
+    for (uint64_t step = 1; beyond <= top && key >= hr_bin_start(bins, beyond); step *= 4) {
+        first = beyond;
+        beyond = hr_min_u64(beyond + step, bins->used);
+    }
+    while (beyond - first > 1) {
+        const uint64_t middle = first + (beyond - first) / 2;
+        if (hr_bin_start(bins, middle) <= key) {
+            first = middle;
+        } else {
+            beyond = middle;
+        }
+    }
+    return first;
 }
 
 #endif

@@ -74,15 +74,15 @@ static hr_status count_between(const hr_call *call, const hr_view *input, const 
     }
     HR_TRY(hr_check_apart(call, counts, "counts", edges, "edges"));
     HR_TRY(hr_check_working_memory(call, edge_count * sizeof(uint64_t)));
-    uint64_t *starts = malloc(edge_count * sizeof *starts);
-    if (starts == NULL) {
+    uint64_t *keys = malloc(edge_count * sizeof *keys);
+    if (keys == NULL) {
         return HR_FAIL_MEMORY(call->error);
     }
-    hr_status status = hr_bins_of_edges(call, edges, starts, &job.bins);
+    hr_status status = hr_bins_of_edges(call, edges, keys, &job.bins);
     if (status == HR_OK) {
         status = run_job(call, &job);
     }
-    free(starts);
+    free(keys);
     return status;
 }
 

@@ -32,7 +32,7 @@ struct scale_of {
 
     __device__ explicit scale_of(const hr_bins &bins)
         : sign_bit(bins.format.sign_bit), low_key(bins.low_key), span(bins.high_key - bins.low_key),
-          origin(bins.ruler.origin), scale(bins.ruler.scale), bias(bins.ruler.bias) {
+          origin(bins.ruler.origin), scale(bins.ruler.scale), bias(float(bins.ruler.bias)) {
     }
 
     /* Flips all but the sign of a negative float, and so undoes itself. */
@@ -109,10 +109,10 @@ HR_DEVICE void count_bytes(const hr_histogram_params &params, const scale_of<uin
                            const tables<uint32_t> &table) {
     uint32_t *column = table.spare + hr_lane_index();
     visit_share<uint8_t, AHEAD_BYTES>(
-        params, [&](uint32_t bits) { atomicAdd(column + bits * HR_WARP, 1U); });
+        params, [&](uint32_t bits) { atomicAdd(column + bits * size_t{HR_WARP}, 1U); });
     __syncthreads();
     for (uint32_t offset = threadIdx.x; offset <= keys.span; offset += blockDim.x) {
-        const uint32_t *row = table.spare + keys.bits_at(offset) * HR_WARP;
+        const uint32_t *row = table.spare + keys.bits_at(offset) * size_t{HR_WARP};
         uint32_t sum = 0;
         for (uint32_t lane = 0; lane < HR_WARP; lane++) {
             sum += row[lane ^ hr_lane_index()];
@@ -202,7 +202,7 @@ HR_DEVICE void count_by_search(const hr_histogram_params &params,
     };
     for (uint32_t cell = threadIdx.x; cell < cells; cell += blockDim.x) {
         uint32_t last = 0;
-        for (uint32_t step = 1U << hr_highest_bit(table.used); step > 0; step /= 2) {
+        for (uint32_t step = 1U << hr_highest_bit(table.used) % 32; step > 0; step /= 2) {
             const uint32_t probe = min(last + step, table.used - 1);
             last = cell_of(keys.bits_at(table.starts[probe])) <= cell ? probe : last;
         }
@@ -230,15 +230,24 @@ HR_DEVICE void give_counts(const hr_histogram_params &params, const uint32_t *co
             return;
         }
     }
-    for (uint32_t bin = threadIdx.x; bin < params.bins.count; bin += blockDim.x) {
-        uint64_t count = 0;
-        if (bin < used && params.totals == nullptr) {
-            count = counts[bin];
-        } else if (bin < used) {
-            count = hr_item_load(params.totals + bin, HR_CACHE_L2_ONLY);
-            params.totals[bin] = 0;
+    constexpr uint32_t depth = 4; /* loads in flight, since the whole GPU waits for this block */
+    for (uint32_t first = threadIdx.x; first < params.bins.count; first += depth * blockDim.x) {
+        uint64_t sums[depth] = {};
+#pragma unroll
+        for (uint32_t i = 0, bin = first; i < depth; i++, bin += blockDim.x) {
+            if (bin < used) {
+                sums[i] = params.totals != nullptr ? __ldcg(params.totals + bin) : counts[bin];
+            }
         }
-        params.counts[bin] = count;
+#pragma unroll
+        for (uint32_t i = 0, bin = first; i < depth; i++, bin += blockDim.x) {
+            if (bin < params.bins.count) {
+                params.counts[bin] = sums[i];
+            }
+            if (bin < used && params.totals != nullptr) {
+                params.totals[bin] = 0;
+            }
+        }
     }
 }
 
@@ -260,10 +269,12 @@ HR_DEVICE void count_in_shared(const hr_histogram_params &params) {
     tables<word> table = {uint32_t(bins.used), &first_start, nullptr, nullptr};
     table.counts = reinterpret_cast<uint32_t *>(table.starts + table.used);
     table.spare = table.counts + table.used + 1;
+    const uint64_t first_bin = bins.edges == nullptr ? params.first_bin : 0;
     for (uint32_t bin = threadIdx.x; bin < table.used; bin += blockDim.x) {
-        table.starts[bin] =
-            (params.has_inline_starts ? params.inline_starts[bin] : hr_bin_start(&bins, bin)) -
-            bins.low_key;
+        const uint64_t start = params.has_inline_edges
+                                   ? hr_start_at_edge(&bins, params.inline_edges[bin])
+                                   : hr_bin_start(&bins, first_bin + bin);
+        table.starts[bin] = start - bins.low_key;
     }
     for (uint32_t at = threadIdx.x; at <= table.used + params.spare_words; at += blockDim.x) {
         table.counts[at] = 0;
@@ -284,33 +295,8 @@ HR_DEVICE void count_in_shared(const hr_histogram_params &params) {
     give_counts(params, table.counts);
 }
 
-/* Searches about the guess, and beyond only if the key is not there. */
-static __device__ __noinline__ uint64_t search_widely(const hr_bins &bins, uint64_t key,
-                                                      float position) {
-    const uint64_t guess = min(uint64_t(fminf(fmaxf(position, 0.0F), 0x1p62F)), bins.used - 1);
-    const uint64_t doubt = 1 + (guess >> 22); /* a few roundings to 24 bits */
-    uint64_t first = guess - min(guess, doubt);
-    uint64_t last = min(guess + doubt, bins.used - 1);
-    if (key < hr_bin_start(&bins, first)) {
-        last = first;
-        first = 0;
-    } else if (key >= hr_bin_start(&bins, last)) {
-        first = last;
-        last = bins.used - 1;
-    }
-    while (first < last) {
-        const uint64_t middle = last - (last - first) / 2;
-        if (hr_bin_start(&bins, middle) <= key) {
-            first = middle;
-        } else {
-            last = middle - 1;
-        }
-    }
-    return first;
-}
-
-/* For more bins than shared memory holds: adds to `counts`, which start as zeros. The first bin to
- * claim a place in the cache keeps it, which takes in the peaks that would be slow in memory. */
+/* For far more bins than shared memory holds: adds to `counts`, which start as zeros. The first bin
+ * to claim a place in the cache keeps it, which takes in the peaks that would be slow in memory. */
 template <typename Bits, bool IsFloat>
 HR_DEVICE void count_in_memory(const hr_histogram_params &params) {
     constexpr uint32_t places = HR_HISTOGRAM_CACHED_BINS;
@@ -320,12 +306,16 @@ HR_DEVICE void count_in_memory(const hr_histogram_params &params) {
         owners[place] = cached[place] = 0;
     }
     __syncthreads();
-    const scale_of<Bits, IsFloat> keys(params.bins);
-    visit_share<Bits, 0>(params, [&](hr_word<Bits> bits) {
-        const uint64_t offset = keys.offset_of(bits);
+    const hr_bins bins = typed_bins<Bits, IsFloat>(params);
+    const scale_of<Bits, IsFloat> keys(bins);
+    /* Atomics in memory are the limit here, so wider loads would only lengthen the code. */
+    const uint64_t threads = uint64_t{gridDim.x} * blockDim.x;
+    for (uint64_t at = uint64_t{blockIdx.x} * blockDim.x + threadIdx.x; at < params.length;
+         at += threads) {
+        const uint64_t offset =
+            keys.offset_of(hr_item_load(static_cast<const Bits *>(params.data) + at));
         if (offset <= keys.span) {
-            const uint64_t bin = search_widely(params.bins, offset + params.bins.low_key,
-                                               keys.position(bits, params.bins.ruler.by_value));
+            const uint64_t bin = hr_bin_search(&bins, offset + bins.low_key);
             const uint32_t claim = bin / places + 1;
             const uint32_t owner = atomicCAS(owners + bin % places, 0U, claim);
             if (owner == 0 || owner == claim) {
@@ -334,7 +324,7 @@ HR_DEVICE void count_in_memory(const hr_histogram_params &params) {
                 hr_add_to_total(params.counts + bin, 1);
             }
         }
-    });
+    }
     __syncthreads();
     for (uint32_t place = threadIdx.x; place < places; place += blockDim.x) {
         if (owners[place] != 0) {

@@ -10,9 +10,9 @@ HR_NODISCARD hr_status hr_even_spacing_of(double low, double high, uint64_t coun
                                           hr_even_spacing *even, hr_error *error);
 
 /* Both need the format and count of `bins`, and fill in the rest. The second takes a dense view of
- * count + 1 edges, and room for as many keys in `starts`. */
+ * count + 1 edges, and room for as many `keys`. */
 HR_NODISCARD hr_status hr_bins_even(double low, double high, hr_bins *bins, hr_error *error);
-HR_NODISCARD hr_status hr_bins_of_edges(const hr_call *call, const hr_view *edges, uint64_t *starts,
+HR_NODISCARD hr_status hr_bins_of_edges(const hr_call *call, const hr_view *edges, uint64_t *keys,
                                         hr_bins *bins);
 
 typedef struct hr_histogram_job {

@@ -6,8 +6,8 @@
 
 enum {
     HR_HISTOGRAM_THREADS = 1024,
-    /* Up to this many given starts travel with the launch, which is quicker than a copy. */
-    HR_HISTOGRAM_INLINE_STARTS = 256,
+    /* Up to this many given edges travel with the launch, which is quicker than a copy. */
+    HR_HISTOGRAM_INLINE_EDGES = 256,
     /* Each lane of a warp counts 8-bit keys in a bank of its own. */
     HR_HISTOGRAM_BYTE_WORDS = 256 * 32,
     /* The kernels for many bins keep this many of them in shared memory. */
@@ -32,12 +32,13 @@ typedef struct hr_histogram_params {
     uint64_t *counts;
     uint64_t *totals;   /* zeros; NULL for a lone block that has the whole input */
     uint32_t *arrivals; /* zero; NULL unless this is the last piece */
-    hr_bins bins;
+    hr_bins bins;       /* those of one sweep */
+    uint64_t first_bin; /* among the even ones */
     hr_comb comb;
     uint32_t spare_words;
     uint32_t directory_cells;
-    bool has_inline_starts;
-    uint64_t inline_starts[HR_HISTOGRAM_INLINE_STARTS];
+    bool has_inline_edges;
+    uint64_t inline_edges[HR_HISTOGRAM_INLINE_EDGES];
 } hr_histogram_params;
 
 #endif

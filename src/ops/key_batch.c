@@ -8,8 +8,8 @@
 
 #include <stdlib.h>
 
-/* About 0.1 ms of work, which repays waking a thread. */
-#define TASK_KEYS ((uint64_t)1 << 16)
+/* Some 50 us of work, which repays waking a thread. */
+#define TASK_KEYS ((uint64_t)1 << 15)
 
 /* Keys of up to 32 bits are compared as such, for which every level has vector instructions. */
 HR_INLINE void load_narrow(const hr_key_format *format, const char *restrict data, size_t bytes,

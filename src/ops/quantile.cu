@@ -1,6 +1,6 @@
 /* The kernel of hr_quantile: radix selection. A pass counts the next digit of the keys that begin
  * as a target's key does, and the last block to finish finds each target's digit from the totals.
- * Thread i of a block looks after target i. The time does not depend on the values. */
+ * Thread i of a block looks after target i. The number of passes does not depend on the values. */
 #include "cuda/warp.cuh"
 #include "ops/quantile_params.h"
 #include "ops/visit.cuh"
@@ -8,11 +8,19 @@
 /* With 1,024 threads, more than twice what a multiprocessor needs in flight. */
 constexpr uint32_t AHEAD_BYTES = 64;
 
+/* One quantile's prefixes are compared in registers. More go through a hash table. */
+constexpr uint32_t MOST_COMPARED_TARGETS = 2;
+
 struct pass {
     uint32_t open_bits;
+    uint32_t digit_bits;
     uint32_t shift;       /* of the digit within a key */
     uint32_t leader_bits; /* a leader's counters start at its index, shifted by this */
     bool is_first;
+
+    __device__ uint32_t digit_mask() const {
+        return (1U << digit_bits % 32) - 1;
+    }
 };
 
 template <typename Word>
@@ -34,7 +42,7 @@ HR_DEVICE void count_digits(const hr_quantile_params &params, const pass &now,
         return bits ^ (sizeof(Bits) < 4 ? sign_bit : sign_bit | (fold & negative));
     };
     const auto is_present = [&](word key) { return key - first_missing >= missing_keys; };
-    const uint32_t digit_mask = (1U << (now.open_bits - now.shift)) - 1;
+    const uint32_t digit_mask = now.digit_mask();
     const auto count = [&](word key, uint32_t leader) {
         if (is_present(key)) {
             atomicAdd(counters + (leader << now.leader_bits) + (key >> now.shift & digit_mask), 1U);
@@ -49,7 +57,7 @@ HR_DEVICE void count_digits(const hr_quantile_params &params, const pass &now,
             const word key = key_of(bits);
             atomicAdd(counters + (is_present(key) ? uint32_t(key >> now.shift) : rest), 1U);
         });
-    } else if (params.target_count <= 2) {
+    } else if (params.target_count <= MOST_COMPARED_TARGETS) {
         const word lower = shared.prefixes[0];
         const word upper = shared.prefixes[params.target_count - 1];
         visit([&](word bits) {
@@ -74,28 +82,31 @@ HR_DEVICE void count_digits(const hr_quantile_params &params, const pass &now,
     }
 }
 
-HR_DEVICE void prepare(const hr_quantile_params &params, const hr_target &mine,
+HR_DEVICE void prepare(const hr_quantile_params &params, const pass &now, const hr_target &mine,
                        hr_quantile_shared &shared, uint32_t *counters) {
-    for (uint32_t at = threadIdx.x; at < 1U << params.counter_bits; at += blockDim.x) {
-        counters[at] = 0;
-    }
-    for (uint32_t at = threadIdx.x; at < HR_COUNT_OF(shared.chains); at += blockDim.x) {
-        shared.chains[at] = 0;
-    }
-    __syncthreads();
-    if (threadIdx.x < params.target_count) {
-        shared.prefixes[threadIdx.x] = mine.prefix;
-        if (mine.leader == threadIdx.x) {
+    const bool has_target = threadIdx.x < params.target_count;
+    if (!now.is_first && params.target_count > MOST_COMPARED_TARGETS) {
+        for (uint32_t at = threadIdx.x; at < HR_COUNT_OF(shared.chains); at += blockDim.x) {
+            shared.chains[at] = 0;
+        }
+        __syncthreads();
+        if (has_target && mine.leader == threadIdx.x) {
             shared.links[threadIdx.x] =
                 atomicExch(shared.chains + chain_of(mine.prefix), threadIdx.x + 1);
         }
+    }
+    for (uint32_t at = threadIdx.x; at < 1U << params.counter_bits; at += blockDim.x) {
+        counters[at] = 0;
+    }
+    if (has_target && params.totals != nullptr) {
+        shared.prefixes[threadIdx.x] = mine.prefix; /* a lone block still has them */
     }
     __syncthreads();
 }
 
 /* The counters of a finished pass, cut into a run for each thread. */
 struct tally {
-    const uint64_t *totals; /* or NULL */
+    const uint64_t *totals; /* NULL if `counters` can hold them */
     const uint32_t *counters;
     uint32_t run_bits;
     uint32_t runs;
@@ -115,11 +126,12 @@ HR_DEVICE void add_up_runs(const tally &counted, hr_quantile_shared &shared) {
         }
         return sum;
     };
+    const uint32_t last = (1U << counted.run_bits) - 1;
     uint64_t sum = 0;
     if (threadIdx.x < counted.runs) {
 #pragma unroll 8
-        for (uint32_t place = 0; place < 1U << counted.run_bits; place++) {
-            sum += counted.at(threadIdx.x, place);
+        for (uint32_t i = 0; i <= last; i++) {
+            sum += counted.at(threadIdx.x, (i + threadIdx.x) & last); /* in different banks */
         }
     }
     sum = sum_over_lanes(sum);
@@ -154,18 +166,25 @@ HR_DEVICE void narrow(const pass &now, const tally &counted, const hr_quantile_s
             mine.place = place - passed;
         }
     }
-    const uint32_t bits = now.open_bits - now.shift;
-    mine.prefix = mine.prefix << bits | (counter & ((1U << bits) - 1));
+    mine.prefix = mine.prefix << now.digit_bits | (counter & now.digit_mask());
 }
 
 /* Ends a pass. `present` comes out as 0 if there are no quantiles. */
-static __device__ __noinline__ void conclude(const hr_quantile_params &params, const pass &now,
-                                             hr_quantile_shared &shared, const uint32_t *counters,
-                                             hr_target &mine, uint64_t &present) {
+HR_DEVICE void conclude(const hr_quantile_params &params, const pass &now,
+                        hr_quantile_shared &shared, uint32_t *counters, hr_target &mine,
+                        uint64_t &present) {
     const hr_quantile_rules &rules = params.rules;
     const uint32_t runs = min(1U << params.counter_bits, blockDim.x);
-    const tally counted = {params.totals, counters, params.counter_bits - hr_highest_bit(runs),
-                           runs};
+    const bool is_huge = params.whole_length > UINT32_MAX;
+    if (params.totals != nullptr && !is_huge) {
+#pragma unroll 8
+        for (uint32_t at = threadIdx.x; at < 1U << params.counter_bits; at += blockDim.x) {
+            counters[at] = __ldcg(params.totals + at);
+        }
+        __syncthreads();
+    }
+    const tally counted = {is_huge ? params.totals : nullptr, counters,
+                           params.counter_bits - hr_highest_bit(runs), runs};
     add_up_runs(counted, shared);
     if (now.is_first) {
         present = shared.run_ends[runs - 1];
@@ -210,8 +229,9 @@ HR_DEVICE void make_passes(const hr_quantile_params &params) {
     for (uint32_t open_bits = params.open_bits; open_bits > 0 && present > 0;) {
         const bool is_first = open_bits == 8 * sizeof(Bits);
         const uint32_t bits = is_first ? params.counter_bits : params.digit_bits;
-        const pass now = {open_bits, open_bits - min(bits, open_bits), bits, is_first};
-        prepare(params, mine, shared, counters);
+        const uint32_t digit_bits = min(bits, open_bits);
+        const pass now = {open_bits, digit_bits, open_bits - digit_bits, bits, is_first};
+        prepare(params, now, mine, shared, counters);
         count_digits<Bits>(params, now, shared, counters);
         __syncthreads();
         if (params.totals != nullptr) {

@@ -12,7 +12,7 @@
 /* Selecting among collected keys takes several times as long as a pass, for each key. */
 #define COLLECTED_SHARE 16
 #define FEW_KEYS 2048
-#define KEYS_PER_TARGET 32
+#define KEYS_PER_QUANTILE 512
 
 enum {
     PASS_BITS = 16, /* a worker's counters fit in its second-level cache */
@@ -77,6 +77,10 @@ static void keep_candidates(const selection *run, hr_key_batch *batch, uint64_t 
     const uint32_t open_bits = run->open_bits;
     const uint64_t *prefixes = run->prefixes;
     uint64_t *keys = batch->keys;
+    if (batch->least >> open_bits == prefixes[0] && batch->greatest >> open_bits == prefixes[0]) {
+        memset(groups, 0, batch->count * sizeof *groups); /* as for integers in a narrow range */
+        return;
+    }
     size_t likely = 0;
     for (size_t i = 0, count = batch->count; i < count; i++) {
         const uint64_t key = keys[i];
@@ -299,7 +303,7 @@ static hr_status collect_and_split(selection *run) {
 static hr_status find_targets(selection *run) {
     const hr_quantile_job *job = run->job;
     const uint64_t worthwhile = hr_max_u64(hr_max_u64(FEW_KEYS, job->input.count / COLLECTED_SHARE),
-                                           hr_min_u64(job->count, UINT32_MAX) * KEYS_PER_TARGET);
+                                           hr_min_u64(job->count, UINT32_MAX) * KEYS_PER_QUANTILE);
     const uint64_t affordable = hr_min_u64(run->call->host_limit / 32, UINT32_MAX);
     while (run->candidates > hr_min_u64(worthwhile, affordable)) {
         HR_TRY(count_pass(run));

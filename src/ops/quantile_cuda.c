@@ -17,6 +17,7 @@
 
 enum {
     LEAST_THREADS = HR_QUANTILE_TARGETS,
+    ITEMS_PER_THREAD = 16, /* with fewer, more threads only make the barriers slower */
     /* A lone block's pass costs about as much as its counters do. */
     LONE_BLOCK_BITS = 11,
     LEAST_DIGIT_BITS = 5 /* so that no thread's run of counters has two leaders' */
@@ -32,7 +33,7 @@ static uint32_t shared_bytes(uint32_t counter_bits) {
 }
 
 static uint64_t later_passes(uint32_t key_bits, uint32_t counter_bits, uint32_t target_bits) {
-    return hr_divide_up(key_bits - counter_bits, counter_bits - target_bits);
+    return hr_divide_up(key_bits - counter_bits, hr_max_u64(counter_bits - target_bits, 1));
 }
 
 /* The fewest passes that fit, and then the fewest counters that keep them so few. */
@@ -53,6 +54,14 @@ static void plan_digits(const hr_gpu *gpu, quantile_plan *plan) {
     params->counter_bits = bits;
     params->digit_bits = bits - target_bits;
     plan->launch.shared_bytes = shared_bytes(bits);
+}
+
+static uint32_t block_threads(uint64_t items) {
+    uint32_t threads = LEAST_THREADS;
+    while (threads < HR_QUANTILE_THREADS && (uint64_t)threads * ITEMS_PER_THREAD < items) {
+        threads *= 2;
+    }
+    return threads;
 }
 
 static hr_status queue_piece(const hr_call *call, const hr_piece *piece, void *state) {
@@ -98,9 +107,7 @@ static hr_status queue_batches(const hr_call *call, const hr_quantile_job *job, 
                           .launch = {.module = "quantile",
                                      .kernel = kernels[__builtin_ctz(job->rules.format.bytes)],
                                      .blocks = 1,
-                                     .threads = length <= 8 * (uint64_t)LEAST_THREADS
-                                                    ? LEAST_THREADS
-                                                    : HR_QUANTILE_THREADS,
+                                     .threads = block_threads(length),
                                      .stream = call->stream}};
     for (uint64_t first = 0; first < job->count; first += HR_QUANTILE_BATCH) {
         const uint32_t count = (uint32_t)hr_min_u64(job->count - first, HR_QUANTILE_BATCH);

@@ -68,7 +68,7 @@ HR_INLINE hr_scalar hr_quantile_of(const hr_quantile_rules *rules, uint64_t lowe
         scalar.as_float = lower;
     } else if (gap < INFINITY) {
         scalar.as_float = weight < 0.5 ? lower + gap * weight : upper - gap * (1 - weight);
-    } else if (lower == -INFINITY && upper == INFINITY) {
+    } else if (isinf(lower) && isinf(upper)) {
         scalar = hr_no_quantile(rules);
     } else {
         /* One is infinite, or they have opposite signs and this sum cannot overflow. */

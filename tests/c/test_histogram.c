@@ -4,6 +4,7 @@
 #include "support/gpu.h"
 #include "support/random.h"
 
+#include "context/context.h"
 #include "core/dtype.h"
 
 #include <float.h>
@@ -54,7 +55,7 @@ static long double promoted(row of, uint64_t index, bool is_exact) {
 static uint64_t *reference_counts(row input, row edges) {
     const bool is_exact = compared_exactly(input.dtype, edges.dtype);
     const uint64_t bins = edges.length - 1;
-    uint64_t *counts = calloc(bins, sizeof *counts);
+    uint64_t *counts = calloc(bins + 1, sizeof *counts);
     for (uint64_t i = 0; i < input.length; i++) {
         const long double value = promoted(input, i, is_exact);
         if (value >= promoted(edges, 0, is_exact) && value <= promoted(edges, bins, is_exact)) {
@@ -85,7 +86,7 @@ static void check_counts(hr_context *context, row input, test_placement placemen
     const int64_t bins = edge_count - 1;
     const hr_view edge_view = {edges.values, {0}, edges.dtype, 1, &edge_count, NULL};
     uint64_t *expected = reference_counts(input, edges);
-    uint64_t *on_host = malloc((size_t)bins * sizeof *on_host);
+    uint64_t *on_host = malloc((size_t)(bins + 1) * sizeof *on_host);
     memset(on_host, 0x5a, (size_t)bins * sizeof *on_host);
     test_array *array = test_array_new(context, input.dtype, input.length, placement, input.values);
     test_array *counts =
@@ -261,7 +262,7 @@ static void every_type_against_every_type_of_edge(hr_context *context) {
 
 /* Around what shared memory holds, and far beyond; even, and spaced like logarithms. */
 static void many_bins(hr_context *context) {
-    static const uint64_t counts[] = {4096, 5461, 8191, 40000};
+    static const uint64_t counts[] = {4095, 5119, 7679, 40000};
     static const double range[] = {-100, 50000.5};
     for (int dtype = HR_INT8; dtype < HR_DTYPE_END; dtype++) {
         for (size_t i = (size_t)dtype % 2; i < HR_COUNT_OF(counts); i += 2) {
@@ -270,7 +271,12 @@ static void many_bins(hr_context *context) {
             for (uint64_t edge = 0; edge < edges.length; edge++) {
                 set_nearest(edges, edge, exp(20 * (double)edge / (double)edges.length - 8));
             }
-            check_about_edges(context, (hr_dtype)dtype, edges, NULL, (uint64_t)dtype / 2 + 1);
+            const row input = values_about(edges, (hr_dtype)dtype);
+            const test_placement dense = {TEST_LAYOUT_DENSE, 0};
+            check_counts(context, input, dense, edges, NULL, (uint64_t)dtype / 2 + 1);
+            check_counts(context, (row){input.dtype, counts[i], input.values}, dense, edges, NULL,
+                         0);
+            free(input.values);
             free(edges.values);
         }
     }
@@ -294,6 +300,35 @@ static void long_inputs(hr_context *context) {
     }
 }
 
+/* Enough elements for two sweeps, whatever the size of shared memory. The given edges repeat at
+ * first, so that one sweep has no keys at all. */
+static void several_sweeps(hr_context *context) {
+    static const hr_dtype types[] = {HR_UINT8, HR_INT16, HR_FLOAT32, HR_UINT64};
+    static const double range[] = {-20.5, 20011};
+    const uint64_t length = (uint64_t)context->gpu->multiprocessors * 17000;
+    for (size_t i = 0; i < HR_COUNT_OF(types); i++) {
+        const size_t bytes = hr_dtype_size(types[i]);
+        const uint64_t bins = (context->gpu->max_shared_bytes - (bytes == 1 ? 32768 : 0)) /
+                              (bytes == 8 ? 12 : 8) * 3 / 2;
+        const row input = row_new(types[i], length);
+        for (uint64_t place = 0; place < length; place++) {
+            set_nearest(input, place,
+                        (long double)(place * 7919 % (bytes == 1 ? 256 : 20100)) - 50);
+        }
+        const row edges = even_edges(types[i], range[0], bytes == 1 ? 200 : range[1], bins);
+        const test_placement placement = {i == 1 ? TEST_LAYOUT_STEPPED : TEST_LAYOUT_DENSE, 1};
+        check_counts(context, input, placement, edges,
+                     (double[]){range[0], bytes == 1 ? 200 : range[1]}, i);
+        for (uint64_t edge = 0; edge < bins * 2 / 3; edge++) {
+            set_nearest(edges, edge,
+                        i % 2 == 0 ? 3 : 3 + (long double)edge / (long double)bins * 50);
+        }
+        check_counts(context, input, placement, edges, NULL, i + 1);
+        free(edges.values);
+        free(input.values);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_ON_EVERY_LEVEL(the_table_of_cases),
@@ -301,6 +336,7 @@ int main(void) {
         TEST_ON_EVERY_LEVEL(every_type_against_every_type_of_edge),
         TEST_ON_BOTH(many_bins),
         TEST_ON_BOTH(long_inputs),
+        TEST_ON_GPU(several_sweeps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -171,7 +171,7 @@ static void the_table_of_cases(hr_context *context) {
 /* Several blocks or threads, and a launch for each pass. */
 static void long_inputs(hr_context *context) {
     static const uint64_t counts[] = {1, 1, 5, 40};
-    for (uint64_t i = 0; i < 3 * TEST_FILL_COUNT; i++) {
+    for (uint64_t i = 0; i < 3 * (uint64_t)TEST_FILL_COUNT; i++) {
         const test_case each = {
             context,
             (hr_dtype)(HR_FLOAT64 - i % 10),
