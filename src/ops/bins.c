@@ -47,8 +47,7 @@ hr_status hr_even_spacing_of(double low, double high, uint64_t count, bool is_fl
 
 /* The key of infinity, or of the greatest integer. */
 static uint64_t top_key(const hr_key_format *format) {
-    return format->is_float ? hr_first_float_from(format, INFINITY)
-                            : UINT64_MAX >> (64 - 8 * format->bytes);
+    return format->is_float ? hr_first_float_from(format, INFINITY) : hr_greatest_key(format);
 }
 
 static double edge_value(const hr_bins *bins, uint64_t index) {
@@ -183,7 +182,7 @@ static hr_status load_edges(const hr_call *call, const hr_view *edges, hr_key_fo
 hr_status hr_bins_of_edges(const hr_call *call, const hr_view *edges, uint64_t *keys,
                            hr_bins *bins) {
     if (!recognise_even_edges(edges, bins)) {
-        const hr_key_format given = hr_key_batch_format(edges->dtype, NULL);
+        const hr_key_format given = hr_key_format_of(edges->dtype, NULL);
         HR_TRY(load_edges(call, edges, given, bins->count + 1, keys));
         bins->edges = keys;
         bins->edge_format = given;

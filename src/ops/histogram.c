@@ -3,7 +3,6 @@
 #include "core/dtype.h"
 #include "core/error.h"
 #include "ops/checks.h"
-#include "ops/key_batch.h"
 
 #include <headrace/histogram.h>
 
@@ -42,7 +41,7 @@ static hr_status begin_job(const hr_call *call, const hr_view *input, const hr_v
     }
     HR_TRY(hr_check_apart(call, counts, "counts", input, "input"));
     hr_flat_in_any_order(input, &job->input);
-    job->bins = (hr_bins){.format = hr_key_batch_format(input->dtype, NULL), .count = bins};
+    job->bins = (hr_bins){.format = hr_key_format_of(input->dtype, NULL), .count = bins};
     job->counts = counts->data;
     job->counts_device = counts->device;
     return HR_OK;

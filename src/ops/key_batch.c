@@ -2,7 +2,6 @@
 
 #include "context/tasks.h"
 #include "core/cpu.h"
-#include "core/dtype.h"
 #include "core/error.h"
 #include "ops/checks.h"
 
@@ -155,18 +154,4 @@ void hr_tallies_merge(uint64_t *tallies, int32_t width, uint64_t length) {
             tallies[i] += theirs[i];
         }
     }
-}
-
-hr_key_format hr_key_batch_format(hr_dtype dtype, const hr_scalar *blank) {
-    const uint32_t bytes = (uint32_t)hr_dtype_size(dtype);
-    const uint64_t top_bit = (uint64_t)1 << (8 * bytes - 1);
-    hr_key_format format = {.bytes = bytes,
-                            .is_float = hr_dtype_is_float(dtype),
-                            .sign_bit = hr_dtype_is_unsigned(dtype) ? 0 : top_bit};
-    if (blank != NULL) {
-        format.blank_key = blank->as_uint + format.sign_bit;
-        /* No element equals a value that its type cannot hold. */
-        format.has_blank = format.blank_key / 2 < top_bit;
-    }
-    return format;
 }

@@ -18,8 +18,6 @@ typedef struct hr_key_batch {
     _Alignas(64) uint64_t keys[HR_BATCH_KEYS];
 } hr_key_batch;
 
-hr_key_format hr_key_batch_format(hr_dtype dtype, const hr_scalar *blank);
-
 /* May overwrite the batch. */
 typedef void (*hr_key_batch_fn)(void *shared, hr_key_batch *batch, int32_t worker);
 

@@ -4,7 +4,6 @@
 #include "core/error.h"
 #include "core/sized.h"
 #include "ops/checks.h"
-#include "ops/key_batch.h"
 
 #include <inttypes.h>
 
@@ -20,7 +19,7 @@ static hr_status rules_of(const hr_call *call, hr_dtype dtype, const hr_quantile
         return HR_FAIL(call->error, HR_ERROR_ARGUMENT,
                        "a blank value is for integers, but the input is %s", hr_dtype_name(dtype));
     }
-    const hr_key_format format = hr_key_batch_format(dtype, options.blank);
+    const hr_key_format format = hr_key_format_of(dtype, options.blank);
     *rules = (hr_quantile_rules){format, options.method, false, format.blank_key, format.has_blank};
     if (format.is_float) {
         rules->missing_spoils = !options.skip_nan;

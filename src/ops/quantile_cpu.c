@@ -56,7 +56,7 @@ HR_INLINE uint64_t filter_place(uint64_t prefix) {
 }
 
 static void drop_missing(const hr_quantile_rules *rules, hr_key_batch *batch) {
-    const uint64_t mask = UINT64_MAX >> (64 - 8 * rules->format.bytes);
+    const uint64_t mask = hr_greatest_key(&rules->format);
     const uint64_t first = rules->first_missing;
     const uint64_t missing = rules->missing_keys;
     if (((batch->least - first) & mask) < missing ||
