@@ -9,15 +9,15 @@ enum {
     HR_COPY_GRID_AXES = 8,
 
     HR_COPY_ROW_THREADS = 128,
-    HR_COPY_PIECE_BYTES = 8192, /* of a long row, for one block */
+    HR_COPY_PIECE_BYTES = 8192, /* of a long row, for a block: at 2,048 it starts too often */
 
     HR_COPY_TILE_THREADS = 256,
     HR_COPY_THREAD_AXES = 8, /* all that so many threads can cover */
-    HR_COPY_ROUND_GROUP = 4,
+    HR_COPY_ROUND_GROUP = 4, /* rounds between one test for the end and the next */
     HR_COPY_MOST_ROUNDS = 32
 };
 
-/* The items that a thread has in flight. Halving them costs 10 to 20% on an H200. */
+/* The items that a thread has in flight. Halving them costs up to 20% on an H200. */
 #define HR_COPY_ROUNDS(item_bytes) ((item_bytes) < 8 ? 32U : 8U)
 
 /* Tile i starts at item i * step along the axis, but no later than `last_start`. So the last tile

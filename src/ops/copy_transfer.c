@@ -13,8 +13,8 @@
 /* Pinning takes 0.6 ms for each MiB, once. With half as many slots, large copies take 15% longer.
  */
 #define MOST_BATCH_SLOTS 4
-#define SHARE_BYTES (128 * HR_KIB)
-#define BOUNCE_BYTES (8 * HR_KIB) /* stays in the L1 cache */
+#define SHARE_BYTES (128 * HR_KIB) /* a batch has four for each of 16 threads */
+#define BOUNCE_BYTES (8 * HR_KIB)  /* stays in the L1 cache */
 #define UNCACHED_ALIGNMENT 32
 /* Up to here the driver's own staging of dense, pageable memory is as fast. */
 #define MOST_DIRECT_BYTES (1 * HR_MIB)
@@ -27,7 +27,6 @@ typedef struct transfer {
     uint64_t bytes;
     uint64_t batch_slots;
     hr_slot *slots[2 * MOST_BATCH_SLOTS];
-    uint64_t slot_count;
     void *scratch; /* one slot's worth on the GPU, if the elements are not dense there */
     uint64_t scratch_bytes;
     uint64_t batch_start; /* of the one that the threads work on */
@@ -35,7 +34,7 @@ typedef struct transfer {
 
 /* Places are in bytes of the dense sequence. */
 static hr_slot *slot_at(const transfer *self, uint64_t place) {
-    return self->slots[place / HR_SLOT_BYTES % self->slot_count];
+    return self->slots[place / HR_SLOT_BYTES % (2 * self->batch_slots)];
 }
 
 static uint64_t batch_end(const transfer *self, uint64_t start) {
@@ -128,11 +127,12 @@ static hr_status run_staged(transfer *self) {
     const hr_call *call = self->call;
     hr_context *context = call->context;
     self->batch_slots = hr_min_u64(call->host_limit / (2 * HR_SLOT_BYTES), MOST_BATCH_SLOTS);
-    self->slot_count = hr_min_u64(2 * self->batch_slots, hr_divide_up(self->bytes, HR_SLOT_BYTES));
+    const uint64_t slot_count =
+        hr_min_u64(2 * self->batch_slots, hr_divide_up(self->bytes, HR_SLOT_BYTES));
     self->scratch_bytes = hr_flat_is_dense(&self->gpu) ? 0 : hr_min_u64(self->bytes, HR_SLOT_BYTES);
     hr_status status = hr_context_allocate(context, self->scratch_bytes, call->stream,
                                            &self->scratch, call->error);
-    for (uint64_t i = 0; status == HR_OK && i < self->slot_count; i++) {
+    for (uint64_t i = 0; status == HR_OK && i < slot_count; i++) {
         status = hr_slot_take(context->gpu, &self->slots[i], call->error);
     }
     if (status == HR_OK) {
@@ -140,7 +140,7 @@ static hr_status run_staged(transfer *self) {
     }
     hr_context_release(context, self->scratch, self->scratch_bytes, call->stream);
     status = hr_wait_after(call, status);
-    for (uint64_t i = 0; i < self->slot_count; i++) {
+    for (uint64_t i = 0; i < slot_count; i++) {
         hr_slot_return(context->gpu, self->slots[i]);
     }
     return status;

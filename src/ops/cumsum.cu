@@ -16,7 +16,7 @@ constexpr bool is_float = Sum(0.5) != 0;
 template <typename Sum, typename In>
 HR_DEVICE Sum term(In item, const hr_cumsum_rules &rules) {
     if constexpr (is_float<Sum>) {
-        return rules.skips_nan && item != item ? In(0) : item;
+        return rules.skips_nan && isnan(item) ? In(0) : item;
     } else if constexpr (sizeof(Sum) == sizeof(uint64_t) && sizeof(In) < sizeof(Sum)) {
         return Sum(item ^ rules.sign_bit) - rules.sign_bit;
     } else {

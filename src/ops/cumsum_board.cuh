@@ -21,7 +21,7 @@ enum post_state : uint32_t {
     POST_RUNNING_SUM
 };
 
-/* What changes no sum. For floats that is -0.0, since +0.0 would turn -0.0 into itself. */
+/* What changes no sum. For floats that is -0.0, since -0.0 + 0.0 is +0.0. */
 template <typename Sum>
 HR_DEVICE Sum nothing() {
     return -Sum(0);

@@ -16,10 +16,10 @@
 
 HR_INLINE SUM NAMED(term)(IN item, hr_cumsum_rules rules) {
 #ifdef FLOAT
-    const IN number = item == item ? item : 0;
+    const IN number = isnan(item) ? 0 : item;
     return rules.skips_nan ? number : item;
 #else
-    const SUM sign_bit = sizeof(IN) < sizeof(SUM) ? (SUM)rules.sign_bit : 0;
+    const SUM sign_bit = sizeof(SUM) == 8 ? (SUM)rules.sign_bit : 0;
     return (SUM)((item ^ sign_bit) - sign_bit);
 #endif
 }

@@ -11,8 +11,8 @@
 
 #include <stdlib.h>
 
-/* At most 256 KiB, which an L2 cache holds, and at least 10 us of work, so that handing on the sum
- * (0.2 us) holds up no fewer than 50 threads. */
+/* At most 256 KiB, which an L2 cache holds, and over 10 us of work, beside which handing on the sum
+ * from core to core hardly counts. */
 #define CHUNK_ITEMS ((uint64_t)1 << 15)
 
 typedef struct relay {
@@ -83,7 +83,7 @@ hr_status hr_cumsum_cpu(const hr_call *call, const hr_cumsum_job *job) {
                   .input_bytes = buffer_bytes(&job->input),
                   .output_bytes = buffer_bytes(&job->output)};
     if (job->is_float && !job->rules.is_exclusive) {
-        self.sum.as_float = -0.0; /* +0.0 would turn a first element of -0.0 into itself */
+        self.sum.as_float = -0.0; /* so that a first element of -0.0 keeps its sign */
     }
     const uint64_t chunks = hr_divide_up(job->input.count, CHUNK_ITEMS);
     const uint64_t worker_bytes = self.input_bytes + self.output_bytes;

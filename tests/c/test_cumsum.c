@@ -103,11 +103,12 @@ static void check_case(const test_case *each) {
     void *values = test_values_new(each->dtype, each->length, each->fill, each->seed);
     const bool widens = each->seed % 3 == 0;
     const bool in_place = !widens && each->seed % 5 == 0;
-    const problem given = {each->dtype,
-                           widens ? widest_of_kind(each->dtype) : each->dtype,
-                           each->length,
-                           values,
-                           {.exclusive = each->seed >> 8 & 1, .skip_nan = each->seed >> 9 & 1}};
+    const problem given = {
+        each->dtype,
+        widens ? widest_of_kind(each->dtype) : each->dtype,
+        each->length,
+        values,
+        {.exclusive = (each->seed & 256) != 0, .skip_nan = (each->seed & 512) != 0}};
     free(solve(each->context, &given, each->first, in_place ? NULL : &each->second, NULL));
     free(values);
 }

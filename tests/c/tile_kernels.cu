@@ -39,7 +39,7 @@ HR_DEVICE void copy_tiles(const tile_params &params) {
     const tile_method method = params.method;
     const bool by_warp = method < TILE_BLOCK_BLOCKED;
     const bool is_striped = method == TILE_WARP_STRIPED || method == TILE_BLOCK_STRIPED;
-    const uint32_t stripes = is_striped ? TILE_STRIPES : 1;
+    const size_t stripes = is_striped ? TILE_STRIPES : 1;
     const uint32_t threads = by_warp ? HR_WARP : uint32_t{TILE_THREADS};
     const uint32_t rank = threadIdx.x % threads;
     const T fill = marked(T{}, TILE_FILL);

@@ -11,11 +11,20 @@
 
 #include <headrace/device/warp.h>
 
+namespace hr_detail {
+
+/* The first thread of this warp. */
+__device__ __forceinline__ uint32_t warp_start() {
+    return threadIdx.x / 32 * 32;
+}
+
+} // namespace hr_detail
+
 template <typename T, size_t N, size_t V>
 __device__ __forceinline__ void hr_block_load_striped(hr_vector<T, N> (&vectors)[V], const T *data,
                                                       uint64_t count, uint64_t first, T fill = T(),
                                                       hr_cache hint = HR_CACHE_DEFAULT) {
-    hr_detail::load_rows(vectors, data, count, first + threadIdx.x / 32 * 32 * N, blockDim.x * N,
+    hr_detail::load_rows(vectors, data, count, first + hr_detail::warp_start() * N, blockDim.x * N,
                          fill, hint);
 }
 
@@ -23,21 +32,21 @@ template <typename T, size_t N>
 __device__ __forceinline__ void hr_block_load_blocked(hr_vector<T, N> &vector, const T *data,
                                                       uint64_t count, uint64_t first, T fill = T(),
                                                       hr_cache hint = HR_CACHE_DEFAULT) {
-    hr_warp_load_blocked(vector, data, count, first + threadIdx.x / 32 * 32 * N, fill, hint);
+    hr_warp_load_blocked(vector, data, count, first + hr_detail::warp_start() * N, fill, hint);
 }
 
 template <typename T, size_t N>
 __device__ __forceinline__ void hr_block_store_blocked(const hr_vector<T, N> &vector, T *data,
                                                        uint64_t count, uint64_t first,
                                                        hr_cache hint = HR_CACHE_DEFAULT) {
-    hr_warp_store_blocked(vector, data, count, first + threadIdx.x / 32 * 32 * N, hint);
+    hr_warp_store_blocked(vector, data, count, first + hr_detail::warp_start() * N, hint);
 }
 
 template <typename T, size_t N, size_t V>
 __device__ __forceinline__ void hr_block_store_striped(const hr_vector<T, N> (&vectors)[V], T *data,
                                                        uint64_t count, uint64_t first,
                                                        hr_cache hint = HR_CACHE_DEFAULT) {
-    hr_detail::store_rows(vectors, data, count, first + threadIdx.x / 32 * 32 * N, blockDim.x * N,
+    hr_detail::store_rows(vectors, data, count, first + hr_detail::warp_start() * N, blockDim.x * N,
                           hint);
 }
 

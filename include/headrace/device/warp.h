@@ -25,6 +25,11 @@ struct hr_shared_tile {
 
 namespace hr_detail {
 
+/* Within one tile, 32 bits are enough. */
+__device__ __forceinline__ uint32_t row_start(uint32_t row, uint32_t stride) {
+    return row * stride;
+}
+
 /* A warp's vectors at either end of the range. Those that cannot be loaded at full width first load
  * one that can, in place of a branch, so that all the others are still in flight together. */
 template <typename T, size_t N, size_t V>
@@ -38,14 +43,14 @@ __device__ __forceinline__ void load_at_edge(hr_vector<T, N> (&vectors)[V], cons
     if (count >= 3 * N) {
         HR_UNROLL
         for (uint32_t v = 0; v < V; v++) {
-            const uint64_t at = first + v * stride;
+            const uint64_t at = first + row_start(v, stride);
             const bool is_inside = hr_vector_is_inside<T, N>(data, count, at, at + N);
             vectors[v] = hr_vector_load_unaligned<T, N>(data + (is_inside ? at : N), hint);
         }
     }
     HR_UNROLL
     for (uint32_t v = 0; v < V; v++) {
-        const uint64_t at = first + v * stride;
+        const uint64_t at = first + row_start(v, stride);
         if (count < 3 * N || !hr_vector_is_inside<T, N>(data, count, at, at + N)) {
             vectors[v] = load_items<T, N>(data, count, at, fill, hint);
         }
@@ -63,12 +68,12 @@ __device__ __forceinline__ void load_rows(hr_vector<T, N> (&vectors)[V], const T
     } else if (reinterpret_cast<uintptr_t>(data + first) % hr_vector<T, N>::width == 0) {
         HR_UNROLL
         for (uint32_t v = 0; v < V; v++) {
-            vectors[v] = hr_vector_load<T, N>(data + own + v * stride, hint);
+            vectors[v] = hr_vector_load<T, N>(data + own + row_start(v, stride), hint);
         }
     } else {
         HR_UNROLL
         for (uint32_t v = 0; v < V; v++) {
-            vectors[v] = hr_vector_load_unaligned<T, N>(data + own + v * stride, hint);
+            vectors[v] = hr_vector_load_unaligned<T, N>(data + own + row_start(v, stride), hint);
         }
     }
 }
@@ -121,19 +126,19 @@ __device__ __forceinline__ void store_rows(const hr_vector<T, N> (&vectors)[V], 
     if (skew == 0 && first + (V - 1) * stride + 32 * N <= count) {
         HR_UNROLL
         for (uint32_t v = 0; v < V; v++) {
-            hr_vector_store(data + own + v * stride, vectors[v], hint);
+            hr_vector_store(data + own + row_start(v, stride), vectors[v], hint);
         }
         return;
     }
     HR_UNROLL
     for (uint32_t v = 0; v < V; v++) {
         if constexpr (width >= 4 && width > alignof(T)) {
-            if (skew != 0 && first + v * stride + 32 * N <= count) {
-                store_skewed(data + first + v * stride, skew, vectors[v], hint);
+            if (skew != 0 && first + row_start(v, stride) + 32 * N <= count) {
+                store_skewed(data + first + row_start(v, stride), skew, vectors[v], hint);
                 continue;
             }
         }
-        hr_vector_store_guarded(data, count, own + v * stride, vectors[v], hint);
+        hr_vector_store_guarded(data, count, own + row_start(v, stride), vectors[v], hint);
     }
 }
 
