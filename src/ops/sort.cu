@@ -111,7 +111,7 @@ HR_KERNEL(sort_list, hr_sort_list_params, HR_SORT_LIST_THREADS, 1) {
 }
 
 #define SORT_KERNELS(bits, sweep_blocks)                                                           \
-    HR_KERNEL(sort_warp_##bits, hr_sort_class_params, HR_SORT_WARP_THREADS, 6) {                   \
+    HR_KERNEL(sort_warp_##bits, hr_sort_class_params, HR_SORT_WARP_THREADS, 8) {                   \
         sort_in_warp<uint##bits##_t>(params);                                                      \
     }                                                                                              \
     HR_KERNEL(sort_block_##bits, hr_sort_class_params, HR_SORT_BLOCK_THREADS, 1) {                 \

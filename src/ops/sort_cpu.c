@@ -17,9 +17,9 @@ enum {
     /* With fewer of a chunk's items in each bucket, threads would write to the same lines. */
     MIN_BUCKET_SHARE = 64,
     TASKS_PER_THREAD = 4,
-    /* One thread sorts this much in the 300 us that 16 take to start and end a round's steps. */
+    /* One thread sorts this many in the 150 us that 16 take to start and end a round's steps. */
     MIN_LONG_ITEMS = 1 << 16,
-    MIN_LONG_KEY_BYTES = 1 << 18,
+    MIN_LONG_BYTE_ITEMS = 1 << 18, /* the same for 8-bit keys, which take one pass */
     MIN_CHUNK_ITEMS = 1 << 13,
     MAX_CHUNK_ITEMS = 1 << 18,
     CHECKED_OFFSETS = 1 << 16 /* in one task */
@@ -305,8 +305,7 @@ static size_t lay_out(sorting *sort, char *memory) {
 
 static void choose_sizes(sorting *sort) {
     const uint64_t share = hr_divide_up(sort->count, (uint64_t)sort->call->threads);
-    const uint64_t least_long =
-        hr_max_u64(MIN_LONG_ITEMS, MIN_LONG_KEY_BYTES / sort->sorter.key_bytes);
+    const uint64_t least_long = sort->sorter.key_bytes == 1 ? MIN_LONG_BYTE_ITEMS : MIN_LONG_ITEMS;
     sort->short_items = hr_min_u64(hr_max_u64(share, least_long), hr_run_capacity(&sort->sorter));
     sort->chunk_items =
         hr_min_u64(hr_max_u64(share / TASKS_PER_THREAD, MIN_CHUNK_ITEMS), MAX_CHUNK_ITEMS);

@@ -124,7 +124,8 @@ static hr_status queue_class(const sort_plan *plan, uint32_t size_class) {
     }
     if (size_class < HR_SORT_WARP_CLASSES) {
         return launch(plan, plan->kernels->warp,
-                      hr_divide_up(params.count << size_class / 2, HR_SORT_WARP_THREADS),
+                      hr_divide_up(params.count << size_class / 2,
+                                   (uint64_t)HR_SORT_WARP_THREADS * HR_SORT_WARP_ROUNDS),
                       HR_SORT_WARP_THREADS, 0, &params);
     }
     const uint32_t threads = params.capacity / HR_SORT_BLOCK_ITEMS;

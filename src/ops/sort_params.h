@@ -18,6 +18,7 @@ enum {
     HR_SORT_LANE_ITEMS = 8,
     HR_SORT_WARP_CLASSES = 12,
     HR_SORT_WARP_THREADS = 128,
+    HR_SORT_WARP_ROUNDS = 8,
 
     HR_SORT_BLOCK_ITEMS = 16, /* for each thread, at most */
     HR_SORT_BLOCK_THREADS = 1024,

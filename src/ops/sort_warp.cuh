@@ -223,12 +223,8 @@ HR_DEVICE void sort_entries(const hr_sort_route &route, const Key (&ordinals)[N]
 }
 
 template <typename Key, uint32_t N>
-HR_DEVICE void sort_in_slots(const hr_sort_class_params &params, warp_slots &slots) {
-    const hr_sort_route &route = params.route;
-    const uint32_t lanes = params.capacity / N;
-    const uint64_t index =
-        (uint64_t{blockIdx.x} * HR_SORT_WARP_THREADS + threadIdx.x) >> hr_highest_bit(lanes);
-    const uint64_t span = index < params.count ? params.spans[index] : 0;
+HR_DEVICE void sort_in_slots(const hr_sort_route &route, uint64_t span, uint32_t lanes,
+                             warp_slots &slots) {
     const uint32_t first_slot = (hr_lane_index() & (0 - lanes)) * N;
     const uint32_t own_slot = hr_lane_index() * N;
     const slot_segment segment = {int64_t(hr_sort_span_start(span) - first_slot),
@@ -253,13 +249,35 @@ HR_DEVICE void sort_in_slots(const hr_sort_class_params &params, warp_slots &slo
     }
 }
 
+/* A round is so short that a block takes several, and loads each span during the round before. */
+template <typename Key, uint32_t N>
+HR_DEVICE void sort_rounds(const hr_sort_class_params &params, warp_slots &slots) {
+    const uint32_t lanes = params.capacity / N;
+    const auto span_of = [&](uint32_t round) {
+        const uint64_t thread =
+            (uint64_t{blockIdx.x} * HR_SORT_WARP_ROUNDS + round) * HR_SORT_WARP_THREADS +
+            threadIdx.x;
+        const uint64_t index = thread >> hr_highest_bit(lanes);
+        return index < params.count ? params.spans[index] : 0;
+    };
+    uint64_t next = span_of(0);
+#pragma unroll 1
+    for (uint32_t round = 0; round < HR_SORT_WARP_ROUNDS && __any_sync(HR_ALL_LANES, next != 0);
+         round++) {
+        const uint64_t span = next;
+        next = span_of(round + 1);
+        sort_in_slots<Key, N>(params.route, span, lanes, slots);
+        __syncwarp();
+    }
+}
+
 template <typename Key>
 HR_DEVICE void sort_in_warp(const hr_sort_class_params &params) {
     __shared__ __align__(32) warp_slots slots[HR_SORT_WARP_THREADS / HR_WARP];
     if (params.capacity % HR_SORT_FEW_LANE_ITEMS == 0) {
-        sort_in_slots<Key, HR_SORT_FEW_LANE_ITEMS>(params, slots[hr_warp_index()]);
+        sort_rounds<Key, HR_SORT_FEW_LANE_ITEMS>(params, slots[hr_warp_index()]);
     } else {
-        sort_in_slots<Key, HR_SORT_LANE_ITEMS>(params, slots[hr_warp_index()]);
+        sort_rounds<Key, HR_SORT_LANE_ITEMS>(params, slots[hr_warp_index()]);
     }
 }
 
