@@ -14,6 +14,7 @@ function(add_benchmark name)
 endfunction()
 
 add_benchmark(memory)
+add_benchmark(sweeps)
 if(NOT HEADRACE_HAVE_CUDA)
   return()
 endif()
