@@ -83,6 +83,21 @@ void measure_find(T *data, int offset, double floor, void *scratch, int64_t *out
     }
 }
 
+/* Until the host has the answer: our call returns with it, and CUB's needs a wait. */
+template <typename Ours, typename Peer>
+times answer_us(Ours ours, Peer peer) {
+    std::vector<double> our_times;
+    const auto timed = [&] {
+        const auto start = std::chrono::steady_clock::now();
+        ours();
+        our_times.push_back(
+            std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
+                .count());
+    };
+    const double peer_time = wall_us(timed, peer).peer;
+    return {median(our_times), peer_time};
+}
+
 /* Whole calls, with the answer on the host. Only `b` is off alignment, which is the harder case. */
 template <typename T>
 void measure_compare(T *a, T *b, int offset, double floor, void *scratch, int64_t *out) {
@@ -108,7 +123,7 @@ void measure_compare(T *a, T *b, int offset, double floor, void *scratch, int64_
             const auto ours = [&] {
                 HR(hr_lexicographical_compare, &first, &second, nullptr, &to_host, &precedes);
             };
-            report_ratio(name, wall_us(ours, cub), "CUB", count == 1024 ? 0.5 : 1.1);
+            report_ratio(name, answer_us(ours, cub), "CUB", count == 1024 ? 0.5 : 1.1);
             check(precedes == 0 && *pinned == 0, name);
             continue;
         }

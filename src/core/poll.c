@@ -8,6 +8,12 @@ enum {
     POLLS_PER_YIELD = 128
 };
 
+int64_t hr_now_ns(void) {
+    struct timespec time;
+    (void)clock_gettime(CLOCK_MONOTONIC, &time);
+    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
 bool hr_poll_again(hr_poll *poll) {
 #if defined(__x86_64__)
     __builtin_ia32_pause(); /* leaves the core to its other hardware thread */
@@ -16,9 +22,7 @@ bool hr_poll_again(hr_poll *poll) {
         return true;
     }
     (void)sched_yield(); /* on a busy machine, the thread that we wait for may need this core */
-    struct timespec time;
-    (void)clock_gettime(CLOCK_MONOTONIC, &time);
-    const int64_t now = (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+    const int64_t now = hr_now_ns();
     if (poll->deadline == 0) {
         poll->deadline = now + POLL_NANOSECONDS;
     }

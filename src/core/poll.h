@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+int64_t hr_now_ns(void);
+
 /* Start from all zeros. */
 typedef struct hr_poll {
     int64_t deadline;

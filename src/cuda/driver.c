@@ -6,13 +6,12 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Written once. The driver is a fact of the process, and cannot be unloaded safely. */
 static struct {
     hr_driver functions;
     hr_error failure;
-    pid_t started_in;
+    bool is_usable; /* cleared in a forked child; getpid would cost each call a system call */
 } process;
 
 static const char *result_text(const hr_driver *driver, hr_cu_result result) {
@@ -62,10 +61,16 @@ static hr_status start(hr_driver *driver, hr_error *error) {
     return HR_OK;
 }
 
+static void note_fork(void) {
+    process.is_usable = false;
+}
+
 static void start_once(void) {
-    if (start(&process.functions, &process.failure) == HR_OK) {
-        process.started_in = getpid();
+    if (pthread_atfork(NULL, NULL, note_fork) != 0) {
+        (void)HR_FAIL_MEMORY(&process.failure);
+        return;
     }
+    process.is_usable = start(&process.functions, &process.failure) == HR_OK;
 }
 
 hr_status hr_driver_get(const hr_driver **driver, hr_error *error) {
@@ -84,7 +89,7 @@ hr_status hr_driver_get(const hr_driver **driver, hr_error *error) {
 }
 
 bool hr_driver_is_usable(void) {
-    return process.started_in == getpid();
+    return process.is_usable;
 }
 
 hr_status hr_driver_status(const hr_driver *driver, hr_cu_result result, const char *symbol,

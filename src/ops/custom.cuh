@@ -95,8 +95,7 @@ struct reduction {
         bool is_present;
     };
     static constexpr T fill = 0;
-    uint64_t count;
-    void *user_data;
+    const hr_sweep &sweep;
 
     __device__ total none() const {
         return {0, false};
@@ -105,11 +104,12 @@ struct reduction {
     __device__ total merge(total a, total b) const {
         return !a.is_present   ? b
                : !b.is_present ? a
-                               : total{call(a.value, b.value, user_data), true};
+                               : total{call(a.value, b.value, sweep.user_data), true};
     }
 
-    __device__ void add(total &sum, const hr_sweep_tile<T> &tile, uint64_t first) const {
-        const uint32_t present = uint32_t(hr_min_u64(count - first, tile.length));
+    __device__ void add(total &sum, const hr_sweep_tile<T> &tile, uint32_t index) const {
+        const hr_tile_range part = tile.range(sweep, index);
+        const uint32_t present = uint32_t(hr_min_u64(part.end - part.first, tile.length));
 #pragma unroll
         for (uint32_t v = 0; v < tile.vectors; v++) {
 #pragma unroll
@@ -122,7 +122,7 @@ struct reduction {
 
 HR_SWEEP_KERNEL(hr_program, hr_reduce_params) {
     const hr_sweep &sweep = params.sweep;
-    const reduction own = {sweep.count, sweep.user_data};
+    const reduction own = {sweep};
     reduction::total total;
     if (hr_grid_reduce(own, sweep, total) && threadIdx.x == 0 && hr_carry_over(own, sweep, total)) {
         const T value = own.merge({hr_bits_as<T>(params.rule.initial), true}, total).value;
@@ -143,13 +143,12 @@ struct operation {
         return true;
     }
 
-    /* Exactly one call for each element, since f may have effects of its own. */
     template <size_t N>
-    __device__ hr_words<R, N> apply(const hr_vector<T, N> &elements, uint32_t present) const {
+    __device__ hr_words<R, N> apply(const hr_vector<T, N> &elements) const {
         hr_vector<R, N> results;
 #pragma unroll
         for (uint32_t i = 0; i < N; i++) {
-            results.item[i] = i < present ? call(elements.item[i], T(), user_data) : R();
+            results.item[i] = call(elements.item[i], T(), user_data);
         }
         return hr_words_of(results);
     }
@@ -157,9 +156,9 @@ struct operation {
 
 HR_SWEEP_KERNEL(hr_program, hr_transform_params) {
     if constexpr (sizeof(T) > sizeof(R)) {
-        hr_transform_tile<T>(operation{params.user_data}, params);
+        hr_transform_block<T>(operation{params.user_data}, params);
     } else {
-        hr_transform_tile<R>(operation{params.user_data}, params);
+        hr_transform_block<R>(operation{params.user_data}, params);
     }
 }
 

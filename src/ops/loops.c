@@ -13,9 +13,27 @@ enum {
     SUM_COLUMNS = 16,
     /* As many bytes of running minima, for the same reason. */
     LEAST_BYTES = 128,
-    /* A search tests this much without a branch, and then looks for the hit within it. */
-    SEARCH_BYTES = 1024
+    /* What a core can have in flight. A search tests as much without a branch, and only then looks
+     * for the hit within it. */
+    STRETCH_BYTES = 1024,
+    CACHE_LINE_BYTES = 64,
+    /* The hardware's own prefetching stops at each page. */
+    PREFETCH_DISTANCE = 4096
 };
+
+/* The address may lie past the input, where a prefetch is harmless but a pointer may not go. */
+HR_INLINE void prefetch_beyond(const void *data, size_t bytes) {
+#pragma GCC unroll 16
+    for (size_t at = 0; at < bytes; at += CACHE_LINE_BYTES) {
+        __builtin_prefetch((const void *)((uintptr_t)data + PREFETCH_DISTANCE + at));
+    }
+}
+
+/* Adds each field of `bits` bits to its neighbour, in a field of twice the width. */
+HR_INLINE uint64_t add_neighbours(uint64_t fields, uint32_t bits) {
+    const uint64_t even = UINT64_MAX / (((uint64_t)1 << bits) + 1);
+    return (fields & even) + (fields >> bits & even);
+}
 
 #define IS_FLOAT 0
 

@@ -42,6 +42,7 @@ HR_INLINE ELEMENT NAMED(least)(const ELEMENT *run, size_t count, BITS flip, ELEM
     }
     size_t done = 0;
     for (; done + COLUMNS <= count; done += COLUMNS) {
+        prefetch_beyond(run + done, LEAST_BYTES);
 #pragma GCC unroll 4
         for (size_t i = 0; i < COLUMNS; i++) {
             const ELEMENT x = NAMED(from_bits)(NAMED(bits_of)(run[done + i]) ^ flip);
@@ -69,6 +70,7 @@ HR_INLINE double NAMED(sum)(const ELEMENT *run, size_t count, bool skip_nan) {
     double columns[SUM_COLUMNS] = {0};
     size_t done = 0;
     for (; done + SUM_COLUMNS <= count; done += SUM_COLUMNS) {
+        prefetch_beyond(run + done, SUM_COLUMNS * sizeof(ELEMENT));
 #pragma GCC unroll 4
         for (size_t i = 0; i < SUM_COLUMNS; i++) {
             const ELEMENT x = run[done + i];
@@ -130,17 +132,31 @@ HR_INLINE BITS NAMED(differ)(ELEMENT a, ELEMENT b, uint8_t nan_hits) {
 
 HR_INLINE void NAMED(add_up)(const hr_reduce_rule *rule, const ELEMENT *run, size_t count,
                              hr_scalar *sum) {
-    /* Keys have no sign, and a chunk of narrow ones adds up within 32 bits. */
-    const BITS sign_bit = (BITS)rule->sign_bit;
-    uint32_t narrow = 0;
-    uint64_t wide = 0;
+    /* Keys have no sign, so a word of them can be added up in place, which is faster than widening
+     * each. A chunk of narrow ones fits in the word's two halves. */
+    const size_t per_word = sizeof(uint64_t) / sizeof(BITS);
+    const uint64_t sign_bits = rule->sign_bit * (UINT64_MAX / (BITS)-1);
+    const size_t words = count / per_word;
+    uint64_t total = 0;
+    for (size_t first = 0; first < words; first += STRETCH_BYTES / sizeof total) {
+        prefetch_beyond(run + first * per_word, STRETCH_BYTES);
+        const size_t end = hr_min_u64(words, first + STRETCH_BYTES / sizeof total);
 #pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++) {
-        const BITS key = run[i] ^ sign_bit;
-        narrow += sizeof key < sizeof narrow ? (uint32_t)key : 0;
-        wide += sizeof key < sizeof narrow ? 0 : key;
+        for (size_t i = first; i < end; i++) {
+            uint64_t keys;
+            memcpy(&keys, run + i * per_word, sizeof keys);
+            keys ^= sign_bits;
+            keys = sizeof(BITS) == 1 ? add_neighbours(keys, 8) : keys;
+            total += sizeof(BITS) <= 2   ? add_neighbours(keys, 16)
+                     : sizeof(BITS) == 4 ? add_neighbours(keys, 32)
+                                         : keys;
+        }
     }
-    sum->as_uint += narrow + wide - count * sign_bit;
+    total = sizeof(BITS) <= 2 ? add_neighbours(total, 32) : total;
+    for (size_t i = words * per_word; i < count; i++) {
+        total += run[i] ^ rule->sign_bit;
+    }
+    sum->as_uint += total - count * rule->sign_bit;
 }
 
 HR_INLINE uint64_t NAMED(least_rank)(const hr_reduce_rule *rule, const ELEMENT *run, size_t count) {
@@ -167,8 +183,10 @@ HR_INLINE BITS NAMED(hit)(hr_interval interval, ELEMENT a, ELEMENT b, bool paire
 /* `paired` and `nan_hits` are constants wherever this is inlined. */
 HR_INLINE size_t NAMED(first_hit)(hr_interval interval, const ELEMENT *a, const ELEMENT *b,
                                   size_t count, bool paired, uint8_t nan_hits) {
-    for (size_t first = 0; first < count; first += SEARCH_BYTES / sizeof(ELEMENT)) {
-        const size_t end = hr_min_u64(count, first + SEARCH_BYTES / sizeof(ELEMENT));
+    for (size_t first = 0; first < count; first += STRETCH_BYTES / sizeof(ELEMENT)) {
+        const size_t end = hr_min_u64(count, first + STRETCH_BYTES / sizeof(ELEMENT));
+        prefetch_beyond(a + first, STRETCH_BYTES);
+        prefetch_beyond(b + first, paired ? STRETCH_BYTES : 0);
         BITS any = 0;
 #pragma GCC unroll 4
         for (size_t i = first; i < end; i++) {

@@ -45,7 +45,7 @@ struct summation {
         return sum;
     }
 
-    __device__ void add(total &sum, const hr_sweep_tile<T> &tile, uint64_t) const {
+    __device__ void add(total &sum, const hr_sweep_tile<T> &tile, uint32_t) const {
         auto tile_sum = sum_of(tile.at(0));
 #pragma unroll
         for (uint32_t v = 1; v < tile.vectors; v++) {
@@ -136,8 +136,8 @@ struct least_rank {
         return b.rank < a.rank || (b.rank == a.rank && b.tile < a.tile) ? b : a;
     }
 
-    __device__ void add(total &least, const hr_sweep_tile<T> &tile, uint64_t first) const {
-        least = merge(least, {least_in(tile), uint32_t(first / tile.length)});
+    __device__ void add(total &least, const hr_sweep_tile<T> &tile, uint32_t index) const {
+        least = merge(least, {least_in(tile), index});
     }
 };
 
@@ -191,9 +191,9 @@ HR_DEVICE uint64_t locate_in_tile(const least_rank<T> &ranks, const hr_sweep &sw
     if (threadIdx.x == 0) {
         block_first = UINT32_MAX;
     }
-    const uint64_t first = uint64_t{least.tile} * hr_sweep_tile<T>::length;
+    const hr_tile_range part = hr_sweep_tile<T>::range(sweep, least.tile);
     hr_sweep_tile<T> tile;
-    tile.load(sweep.data, sweep.count, first, ranks.fill);
+    tile.load(sweep.data, part, ranks.fill);
     __syncthreads();
     if (const uint32_t found = ranks.vectors_with(least.rank, tile)) {
         const hr_vector<T> vector = tile.select(hr_lowest_bit(found));
@@ -208,7 +208,7 @@ HR_DEVICE uint64_t locate_in_tile(const least_rank<T> &ranks, const hr_sweep &sw
         atomicMin(&block_first, own_first);
     }
     __syncthreads();
-    return 2 * (sweep.first + first) + block_first;
+    return 2 * (sweep.first + part.first) + block_first;
 }
 
 template <typename T>
@@ -235,12 +235,13 @@ struct first_in_c_order : first_candidate {
     T fill;
     uint64_t rank;
 
-    __device__ void add(candidate &best, const hr_sweep_tile<T> &tile, uint64_t first) const {
+    __device__ void add(candidate &best, const hr_sweep_tile<T> &tile, uint32_t index) const {
         const hr_sweep &sweep = params.reduce.sweep;
+        const hr_tile_range part = tile.range(sweep, index);
         for (uint32_t found = ranks.vectors_with(rank, tile); found != 0; found &= found - 1) {
-            const uint64_t start = first + tile.place(hr_lowest_bit(found));
+            const uint64_t start = part.first + tile.place(hr_lowest_bit(found));
 #pragma unroll 1
-            for (uint64_t place = start; place < hr_min_u64(start + tile.items, sweep.count);
+            for (uint64_t place = start; place < hr_min_u64(start + tile.items, part.end);
                  place++) {
                 const T x = static_cast<const T *>(sweep.data)[place];
                 if (ranks.rank_of(x) == rank) {

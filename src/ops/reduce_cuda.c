@@ -7,19 +7,16 @@
 #include "ops/operator.h"
 #include "ops/sweep.h"
 
-#include <stdlib.h>
-#define WAVES ((uint32_t)(getenv("W") ? atoi(getenv("W")) : 1))
-
 typedef struct reduce_plan {
     const hr_reduce_job *job;
     hr_sweep_kernel kernel;
 } reduce_plan;
 
-static hr_status queue_piece(const hr_call *call, const hr_sweep *piece, const void *state) {
+static hr_status queue_piece(const hr_call *call, const hr_sweep *piece, uint64_t blocks,
+                             const void *state) {
     static const char *const locators[] = HR_KIND_NAMES("locate");
     const reduce_plan *plan = state;
     const hr_reduce_job *job = plan->job;
-    const uint64_t blocks = hr_sweep_blocks(call, piece->count * job->format.bytes, WAVES);
     hr_reduce_params params = {*piece, job->rule};
     if (!job->is_mapped) {
         return hr_sweep_launch(call, &plan->kernel, blocks, &params);
@@ -40,13 +37,15 @@ hr_status hr_reduce_cuda(const hr_call *call, const hr_reduce_job *job) {
         HR_TRY(hr_operator_kernel(call, &job->custom, HR_AS_REDUCTION, job->dtype, job->dtype,
                                   &plan.kernel.built));
     }
-    const hr_sweep_job sweep = {.input = &job->input,
-                                .count = job->input.count,
-                                .user_data = job->custom.user_data,
-                                .result = job->result,
-                                .result_bytes =
-                                    job->rule.wants_index ? sizeof(hr_extreme) : sizeof(hr_scalar),
-                                .queue = queue_piece,
-                                .state = &plan};
+    const hr_sweep_job sweep = {
+        .input = &job->input,
+        .count = job->input.count,
+        .keeps_order = job->reduction == HR_REDUCTION_CUSTOM ||
+                       (job->reduction == HR_REDUCTION_SUM && job->format.is_float),
+        .user_data = job->custom.user_data,
+        .result = job->result,
+        .result_bytes = job->rule.wants_index ? sizeof(hr_extreme) : sizeof(hr_scalar),
+        .queue = queue_piece,
+        .state = &plan};
     return hr_sweep_run(call, &sweep);
 }

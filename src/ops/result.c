@@ -1,9 +1,15 @@
 #include "ops/result.h"
 
 #include "core/error.h"
+#include "core/poll.h"
 #include "ops/checks.h"
 
 #include <string.h>
+
+/* A result that happens to equal this only has to wait for the driver. */
+#define NOT_ARRIVED 0xa5c3f1e7d9b86429U
+/* A longer kernel gains too little, and may be one that has failed. */
+#define WATCH_NANOSECONDS 50000
 
 hr_status hr_result_check(const hr_call *call, const void *result, uint64_t bytes,
                           const char *role) {
@@ -30,6 +36,26 @@ hr_status hr_result_open(const hr_call *call, void *destination, size_t bytes, h
     return HR_OK;
 }
 
+void hr_result_watch(hr_result *result) {
+    result->is_watched = result->slot != NULL;
+    for (size_t word = 0; result->is_watched && word < result->bytes / sizeof(uint64_t); word++) {
+        ((uint64_t *)result->address)[word] = NOT_ARRIVED;
+    }
+}
+
+static bool arrives_soon(const hr_result *result) {
+    const int64_t deadline = hr_now_ns() + WATCH_NANOSECONDS;
+    const uint64_t *word = result->address;
+    for (const uint64_t *end = word + result->bytes / sizeof *word; word < end;) {
+        if (__atomic_load_n(word, __ATOMIC_ACQUIRE) != NOT_ARRIVED) {
+            word++;
+        } else if (hr_now_ns() > deadline) {
+            return false;
+        }
+    }
+    return true;
+}
+
 hr_status hr_result_close(const hr_call *call, const hr_result *result, hr_status queued) {
     hr_context *context = call->context;
     if (result->on_host == NULL) {
@@ -44,7 +70,8 @@ hr_status hr_result_close(const hr_call *call, const hr_result *result, hr_statu
         hr_context_release(context, result->address, result->bytes, call->stream);
         return hr_wait_after(call, queued);
     }
-    const hr_status status = hr_wait_after(call, queued);
+    const bool arrived = queued == HR_OK && result->is_watched && arrives_soon(result);
+    const hr_status status = arrived ? HR_OK : hr_wait_after(call, queued);
     if (status == HR_OK) {
         memcpy(result->on_host, result->address, result->bytes);
     }

@@ -15,11 +15,17 @@ typedef struct hr_result {
     void *on_host; /* where it goes from there, or NULL if `address` is the caller's own */
     size_t bytes;
     hr_slot *slot;
+    bool is_watched;
 } hr_result;
 
 /* `device` is where `destination` is. A successful open must be matched by a close. */
 HR_NODISCARD hr_status hr_result_open(const hr_call *call, void *destination, size_t bytes,
                                       hr_device device, hr_result *result);
+
+/* Lets the close return as soon as a result of a few words has arrived, which is microseconds
+ * before the driver would say so. Writing it must end the work, and come after every read of an
+ * input. */
+void hr_result_watch(hr_result *result);
 
 /* Waits for a result that is bound for the host, and delivers it. `queued` is the status of
  * queueing the kernels, and is returned if it is a failure. */

@@ -10,11 +10,10 @@ typedef struct search_plan {
     hr_sweep_kernel kernel;
 } search_plan;
 
-static hr_status queue_piece(const hr_call *call, const hr_sweep *piece, const void *state) {
+static hr_status queue_piece(const hr_call *call, const hr_sweep *piece, uint64_t blocks,
+                             const void *state) {
     const search_plan *plan = state;
     const hr_search_params params = {*piece, plan->job->rule};
-    /* A second wave of blocks would start at the front when the first had run to the end. */
-    const uint64_t blocks = hr_sweep_blocks(call, piece->count * plan->job->format.bytes, 1);
     return hr_sweep_launch(call, &plan->kernel, blocks, &params);
 }
 

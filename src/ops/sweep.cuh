@@ -33,6 +33,12 @@ static __device__ __noinline__ hr_words<T, N> hr_load_at_end(const T *data, uint
     return hr_words_of(hr_vector_load_guarded<T, N>(data, count, first, fill, Hint));
 }
 
+/* The elements from `first` up to `end`, or as many as a tile holds. */
+struct hr_tile_range {
+    uint64_t first;
+    uint64_t end;
+};
+
 /* A thread's vectors, striped through a tile that is cut for elements of type `Widest`. They are
  * held as words, or the compiler would give each narrow item a register where branches meet. */
 template <typename T, typename Widest = T>
@@ -67,18 +73,24 @@ struct hr_sweep_tile {
         return hr_bits_as<hr_vector<T, items>>(chosen);
     }
 
-    /* The tile that starts at index `first`, with `fill` past the end of the run. */
+    /* Tile `index` of a run. Past the last one, `first` is not below `end`. */
+    HR_DEVICE hr_tile_range range(const hr_sweep &sweep, uint32_t index) {
+        if (index == 0 && sweep.shortfall != 0) {
+            return {0, length - sweep.shortfall};
+        }
+        return {uint64_t{index} * length - sweep.shortfall, sweep.count};
+    }
+
+    /* Puts `fill` in the places past the range's end. */
     template <hr_cache Hint = HR_CACHE_READ_ONLY>
-    __device__ __forceinline__ void load(const void *run, uint64_t count, uint64_t first, T fill) {
+    __device__ __forceinline__ void load(const void *run, hr_tile_range part, T fill) {
         const T *data = static_cast<const T *>(run);
-        const uint64_t own = first + place(0);
-        if (!hr_vector_is_inside<T, items>(data, count, own,
+        const uint64_t own = part.first + place(0);
+        const bool is_aligned = uintptr_t(data + own) % hr_vector<T, items>::width == 0;
+        if (!hr_vector_is_inside<T, items>(data, part.end, own,
                                            own + (vectors - 1) * stride + items)) {
-#pragma unroll
-            for (uint32_t v = 0; v < vectors; v++) {
-                words[v] = hr_load_at_end<T, items, Hint>(data, count, own + v * stride, fill);
-            }
-        } else if (uintptr_t(data + own) % hr_vector<T, items>::width == 0) {
+            load_at_end<Hint>(data, part.end, own, is_aligned, fill);
+        } else if (is_aligned) {
 #pragma unroll
             for (uint32_t v = 0; v < vectors; v++) {
                 words[v] = hr_words_of(hr_vector_load<T, items>(data + own + v * stride, Hint));
@@ -88,6 +100,30 @@ struct hr_sweep_tile {
             for (uint32_t v = 0; v < vectors; v++) {
                 words[v] =
                     hr_words_of(hr_vector_load_unaligned<T, items>(data + own + v * stride, Hint));
+            }
+        }
+    }
+
+    /* A small call is all ends, so whole aligned vectors and absent ones are spared the call. */
+    template <hr_cache Hint>
+    __device__ __forceinline__ void load_at_end(const T *data, uint64_t end, uint64_t own,
+                                                bool is_aligned, T fill) {
+        hr_vector<T, items> filled;
+#pragma unroll
+        for (T &item : filled.item) {
+            item = fill;
+        }
+#pragma unroll
+        for (uint32_t v = 0; v < vectors; v++) {
+            words[v] = hr_words_of(filled);
+            if (is_aligned && own + v * stride + items <= end) {
+                words[v] = hr_words_of(hr_vector_load<T, items>(data + own + v * stride, Hint));
+            }
+        }
+#pragma unroll
+        for (uint32_t v = 0; v < vectors; v++) {
+            if (own + v * stride < end && !(is_aligned && own + v * stride + items <= end)) {
+                words[v] = hr_load_at_end<T, items, Hint>(data, end, own + v * stride, fill);
             }
         }
     }

@@ -26,22 +26,26 @@ typedef struct hr_sweep_kernel {
 HR_NODISCARD hr_status hr_sweep_launch(const hr_call *call, const hr_sweep_kernel *kernel,
                                        uint64_t blocks, const void *params);
 
-/* One block for each tile, but no more than fill the GPU `waves` times; at least one. */
-uint64_t hr_sweep_blocks(const hr_call *call, uint64_t bytes, uint32_t waves);
+HR_INLINE uint64_t hr_bytes_to_cache_line(const void *on_gpu) {
+    return (0 - (uintptr_t)on_gpu) % 128;
+}
 
 /* A sweep that ends in one small result. */
 typedef struct hr_sweep_job {
     const hr_flat *input;
     const hr_flat *other; /* or NULL */
     uint64_t count;
+    bool keeps_order; /* then alignment may not change how elements are grouped */
     void *user_data;
     void *result; /* on the call's result_device */
     size_t result_bytes;
-    hr_status (*queue)(const hr_call *call, const hr_sweep *piece, const void *state);
+    hr_status (*queue)(const hr_call *call, const hr_sweep *piece, uint64_t blocks,
+                       const void *state);
     const void *state;
 } hr_sweep_job;
 
-/* Has `queue` launch each piece with a pad, and delivers the result. */
+/* Has `queue` launch each piece with a pad and no more blocks than can be resident, and delivers
+ * the result, which must be the last thing that the last kernel writes. */
 HR_NODISCARD hr_status hr_sweep_run(const hr_call *call, const hr_sweep_job *job);
 
 #endif

@@ -21,12 +21,6 @@ hr_status hr_sweep_launch(const hr_call *call, const hr_sweep_kernel *kernel, ui
                : hr_gpu_launch(gpu, &launch, params, call->error);
 }
 
-uint64_t hr_sweep_blocks(const hr_call *call, uint64_t bytes, uint32_t waves) {
-    const uint64_t resident =
-        (uint64_t)call->context->gpu->multiprocessors * HR_SWEEP_RESIDENT_BLOCKS;
-    return hr_max_u64(hr_min_u64(hr_divide_up(bytes, HR_SWEEP_TILE_BYTES), resident * waves), 1);
-}
-
 typedef struct sweep_run {
     const hr_sweep_job *job;
     hr_pad *pad;
@@ -35,15 +29,25 @@ typedef struct sweep_run {
 
 static hr_status queue_piece(const hr_call *call, const hr_piece *piece, void *state) {
     const sweep_run *run = state;
+    const uint64_t element_bytes = run->job->input->element_bytes;
+    const uint64_t tile_length = HR_SWEEP_TILE_BYTES / element_bytes;
+    /* A run of one tile keeps to one block, which need not wait for any other. */
+    const bool aligns = !run->job->keeps_order && piece->count > tile_length;
+    const uint64_t head = aligns ? hr_bytes_to_cache_line(piece->input) / element_bytes : 0;
     const hr_sweep sweep = {.data = piece->input,
                             .other = piece->other,
                             .first = piece->first,
                             .count = piece->count,
+                            .shortfall = (uint32_t)(head > 0 ? tile_length - head : 0),
                             .counters = run->pad->zeros,
                             .scratch = run->pad->scratch,
                             .result = piece->is_last ? run->result : NULL,
                             .user_data = run->job->user_data};
-    return run->job->queue(call, &sweep, run->job->state);
+    const uint64_t tiles = hr_divide_up(sweep.count + sweep.shortfall, tile_length);
+    const uint64_t resident =
+        (uint64_t)call->context->gpu->multiprocessors * HR_SWEEP_RESIDENT_BLOCKS;
+    return run->job->queue(call, &sweep, hr_max_u64(hr_min_u64(tiles, resident), 1),
+                           run->job->state);
 }
 
 static hr_status queue_pieces(const hr_call *call, const hr_sweep_job *job, void *result) {
@@ -61,5 +65,6 @@ static hr_status queue_pieces(const hr_call *call, const hr_sweep_job *job, void
 hr_status hr_sweep_run(const hr_call *call, const hr_sweep_job *job) {
     hr_result result;
     HR_TRY(hr_result_open(call, job->result, job->result_bytes, call->result_device, &result));
+    hr_result_watch(&result);
     return hr_result_close(call, &result, queue_pieces(call, job, result.address));
 }

@@ -5,13 +5,10 @@
 
 #include "core/basics.h"
 
-/* A block takes a tile at a time. Tiles are counted from the run's first element, not from an
- * aligned address, so that alignment changes no sum. */
-#ifndef HR_SWEEP_THREADS
+/* A block takes a tile at a time. More than one wave of blocks was slower for every type. */
 #define HR_SWEEP_THREADS 256U
 #define HR_SWEEP_TILE_BYTES 16384U
 #define HR_SWEEP_RESIDENT_BLOCKS 4U /* on each multiprocessor */
-#endif
 
 /* In the zeros of a pad. */
 typedef struct hr_sweep_counters {
@@ -25,6 +22,8 @@ typedef struct hr_sweep {
     const void *other;
     uint64_t first; /* the index of data[0] in the sequence */
     uint64_t count;
+    /* The first tile is short by this many elements, so that the others start at a cache line. */
+    uint32_t shortfall;
     hr_sweep_counters *counters;
     void *scratch; /* of a pad */
     void *result;  /* NULL for all but the last piece */
@@ -82,8 +81,10 @@ typedef struct hr_transform_params {
     const void *input;
     void *output;
     uint64_t count;
-    /* Elements before the output's first whole cache line. Tiles start after them. */
+    /* The first blocks take a whole tile each, from element `head` on. The rest take the elements
+     * before and after those, one for each thread. */
     uint32_t head;
+    uint32_t tiles;
     hr_transform_rule rule;
     void *user_data;
 } hr_transform_params;

@@ -3,7 +3,7 @@
  *
  * A `Reduction` has the types `element` and `total`, a `fill` for places past the end, and
  *     total none()
- *     void add(total &, const hr_sweep_tile<element> &, uint64_t index_of_tile_start)
+ *     void add(total &, const hr_sweep_tile<element> &, uint32_t index_of_tile)
  *     total merge(total, total)
  */
 #ifndef HR_OPS_SWEEP_REDUCE_CUH
@@ -41,11 +41,14 @@ template <typename Reduction, typename Total>
 HR_DEVICE bool hr_grid_reduce(const Reduction &reduction, const hr_sweep &sweep, Total &total) {
     using T = typename Reduction::element;
     total = reduction.none();
-    for (uint64_t first = uint64_t{blockIdx.x} * hr_sweep_tile<T>::length; first < sweep.count;
-         first += uint64_t{gridDim.x} * hr_sweep_tile<T>::length) {
+    for (uint32_t index = blockIdx.x;; index += gridDim.x) {
         hr_sweep_tile<T> tile;
-        tile.load(sweep.data, sweep.count, first, reduction.fill);
-        reduction.add(total, tile, first);
+        const hr_tile_range part = tile.range(sweep, index);
+        if (part.first >= part.end) {
+            break;
+        }
+        tile.load(sweep.data, part, reduction.fill);
+        reduction.add(total, tile, index);
     }
     total = hr_block_reduce(reduction, total);
     if (gridDim.x == 1) {

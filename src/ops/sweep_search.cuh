@@ -28,13 +28,13 @@ HR_DEVICE bool hr_any_hit(const Test &test, const hr_vector<T> &a, const hr_vect
 
 /* This thread's first hit, counted from the tile's start. */
 template <typename Test>
-HR_DEVICE uint32_t hr_search_tile(const Test &test, const hr_sweep &sweep, uint64_t first) {
+HR_DEVICE uint32_t hr_search_tile(const Test &test, const hr_sweep &sweep, hr_tile_range part) {
     using tile = hr_sweep_tile<typename Test::element>;
     tile a;
     tile other;
-    a.load(sweep.data, sweep.count, first, test.fill);
+    a.load(sweep.data, part, test.fill);
     if constexpr (Test::is_paired) {
-        other.load(sweep.other, sweep.count, first, test.fill);
+        other.load(sweep.other, part, test.fill);
     }
     const tile &b = Test::is_paired ? other : a;
     uint32_t vectors_with_hits = 0;
@@ -55,7 +55,7 @@ HR_DEVICE uint32_t hr_search_tile(const Test &test, const hr_sweep &sweep, uint6
             hit = 2 * (tile::place(vector) + i) + test.precedes(from_a.item[i], from_b.item[i]);
         }
     }
-    return first + hit / 2 < sweep.count ? hit : HR_NO_HIT;
+    return part.first + hit / 2 < part.end ? hit : HR_NO_HIT;
 }
 
 /* The block's first hit in the whole sequence, or UINT64_MAX; for thread 0. */
@@ -66,23 +66,26 @@ HR_DEVICE uint64_t hr_search_block(const Test &test, const hr_sweep &sweep, bool
     if (threadIdx.x == 0) {
         tile_hit = HR_NO_HIT;
     }
-    const uint64_t step = uint64_t{gridDim.x} * hr_sweep_tile<T>::length;
-    for (uint64_t first = uint64_t{blockIdx.x} * hr_sweep_tile<T>::length; first < sweep.count;
-         first += step) {
+    for (uint32_t index = blockIdx.x;; index += gridDim.x) {
+        const hr_tile_range part = hr_sweep_tile<T>::range(sweep, index);
+        if (part.first >= part.end) {
+            return UINT64_MAX;
+        }
         /* One thread asks, since one address of L2 cannot answer every warp. */
         const uint64_t known = threadIdx.x == 0 && !is_alone
                                    ? ~hr_item_load(&sweep.counters->first_hit, HR_CACHE_L2_ONLY)
                                    : UINT64_MAX;
-        const uint32_t hit = hr_search_tile(test, sweep, first);
-        if (__syncthreads_or(hit != HR_NO_HIT || known / 2 < sweep.first + first + step)) {
+        const uint32_t hit = hr_search_tile(test, sweep, part);
+        const uint64_t first = sweep.first + part.first;
+        const uint64_t next = sweep.first + hr_sweep_tile<T>::range(sweep, index + gridDim.x).first;
+        if (__syncthreads_or(hit != HR_NO_HIT || known / 2 < next)) {
             if (hit != HR_NO_HIT) {
                 atomicMin(&tile_hit, hit);
             }
             __syncthreads();
-            return tile_hit != HR_NO_HIT ? 2 * (sweep.first + first) + tile_hit : UINT64_MAX;
+            return tile_hit != HR_NO_HIT ? 2 * first + tile_hit : UINT64_MAX;
         }
     }
-    return UINT64_MAX;
 }
 
 template <typename Test>

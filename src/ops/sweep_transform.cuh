@@ -1,47 +1,42 @@
-/* A transform, with one tile for each block. Stores are aligned, and loads make do.
+/* A transform. Whole tiles have aligned stores, and their loads make do.
  *
  * An `Operation` has the types `input` and `output`, and
  *     bool reads()
- *     hr_words<output, N> apply(const hr_vector<input, N> &, uint32_t present)
- * where only the first `present` items are elements, if that is below N.
+ *     hr_words<output, N> apply(const hr_vector<input, N> &)
+ * which sees each element exactly once, since the caller's own code may have effects.
  */
 #ifndef HR_OPS_SWEEP_TRANSFORM_CUH
 #define HR_OPS_SWEEP_TRANSFORM_CUH
 
 #include "ops/sweep.cuh"
 
-template <typename T, size_t N>
-static __device__ __noinline__ void hr_store_at_end(T *data, uint32_t count, uint32_t first,
-                                                    hr_words<T, N> words) {
-    hr_vector_store_guarded(data, count, first, hr_bits_as<hr_vector<T, N>>(words));
-}
-
 template <typename Widest, typename Operation>
-HR_DEVICE void hr_transform_tile(const Operation &operation, const hr_transform_params &params) {
+HR_DEVICE void hr_transform_block(const Operation &operation, const hr_transform_params &params) {
     using T = typename Operation::input;
     using R = typename Operation::output;
     using tile = hr_sweep_tile<T, Widest>;
     const T *input = static_cast<const T *>(params.input);
     R *output = static_cast<R *>(params.output);
-    /* The head is a tile of its own, for the last block. */
-    const bool takes_head = params.head > 0 && blockIdx.x == gridDim.x - 1;
-    const uint64_t first = takes_head ? 0 : params.head + uint64_t{blockIdx.x} * tile::length;
-    const uint64_t end = takes_head ? params.head : params.count;
+    if (blockIdx.x >= params.tiles) {
+        const uint32_t rank = (blockIdx.x - params.tiles) * HR_SWEEP_THREADS + threadIdx.x;
+        const uint64_t index =
+            rank + (rank < params.head ? 0 : uint64_t{params.tiles} * tile::length);
+        if (index < params.count) {
+            const hr_vector<T, 1> element = {{operation.reads() ? input[index] : T()}};
+            output[index] = hr_bits_as<R>(operation.apply(element));
+        }
+        return;
+    }
 
+    const uint64_t first = params.head + uint64_t{blockIdx.x} * tile::length;
     tile elements = {};
     if (operation.reads()) {
-        elements.template load<HR_CACHE_DEFAULT>(input, end, first, T());
+        elements.template load<HR_CACHE_DEFAULT>(input, {first, params.count}, T());
     }
-    const uint32_t length = uint32_t(hr_min_u64(end - first, tile::length));
 #pragma unroll
     for (uint32_t v = 0; v < tile::vectors; v++) {
-        const uint32_t place = tile::place(v);
-        const auto results = operation.apply(elements.at(v), place < length ? length - place : 0);
-        if (place + tile::items <= length && !takes_head) {
-            hr_vector_store(output + first + place, hr_bits_as<hr_vector<R, tile::items>>(results));
-        } else if (place < length) {
-            hr_store_at_end<R, tile::items>(output + first, length, place, results);
-        }
+        hr_vector_store(output + first + tile::place(v),
+                        hr_bits_as<hr_vector<R, tile::items>>(operation.apply(elements.at(v))));
     }
 }
 

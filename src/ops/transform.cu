@@ -39,8 +39,8 @@ struct built_in {
         return rule.builtin != HR_FILL;
     }
 
-    template <hr_builtin Builtin>
-    __device__ hr_vector<uint32_t> apply_each(hr_vector<T> vector) const {
+    template <hr_builtin Builtin, size_t N>
+    __device__ hr_words<T, N> apply_each(hr_vector<T, N> vector) const {
 #pragma unroll
         for (T &item : vector.item) {
             item = transformed(Builtin, item, hr_bits_as<T>(rule.operand), rule.sign_bit);
@@ -48,7 +48,8 @@ struct built_in {
         return hr_words_of(vector);
     }
 
-    __device__ hr_vector<uint32_t> apply(const hr_vector<T> &vector, uint32_t) const {
+    template <size_t N>
+    __device__ hr_words<T, N> apply(const hr_vector<T, N> &vector) const {
 #define APPLY(builtin)                                                                             \
     case builtin:                                                                                  \
         return apply_each<builtin>(vector);
@@ -62,7 +63,7 @@ struct built_in {
 
 #define TRANSFORM_KERNEL(name, type)                                                               \
     HR_SWEEP_KERNEL(transform_##name, hr_transform_params) {                                       \
-        hr_transform_tile<type>(built_in<type>{params.rule}, params);                              \
+        hr_transform_block<type>(built_in<type>{params.rule}, params);                             \
     }
 
 HR_KINDS(TRANSFORM_KERNEL)

@@ -6,7 +6,8 @@
 #include "ops/pieces.h"
 #include "ops/sweep.h"
 
-#define CACHE_LINE_BYTES 128
+/* Up to here one element for each thread fills the GPU once or twice, and ends the soonest. */
+#define FEW_ELEMENTS ((uint64_t)1 << 18)
 
 typedef struct transform_plan {
     const hr_transform_job *job;
@@ -18,16 +19,17 @@ static hr_status queue_piece(const hr_call *call, const hr_piece *piece, void *s
     const hr_transform_job *job = plan->job;
     const uint64_t output_bytes = job->output->element_bytes;
     const uint64_t tile_length = HR_SWEEP_TILE_BYTES / hr_max_u64(job->format.bytes, output_bytes);
-    const uint64_t gap = (0 - (uintptr_t)piece->output) % CACHE_LINE_BYTES;
+    const uint64_t head = hr_bytes_to_cache_line(piece->output) / output_bytes;
+    const uint64_t tiles = piece->count > FEW_ELEMENTS ? (piece->count - head) / tile_length : 0;
     const hr_transform_params params = {.input = piece->input,
                                         .output = piece->output,
                                         .count = piece->count,
-                                        .head =
-                                            (uint32_t)hr_min_u64(gap / output_bytes, piece->count),
+                                        .head = (uint32_t)head,
+                                        .tiles = (uint32_t)tiles,
                                         .rule = job->rule,
                                         .user_data = job->operation.user_data};
     const uint64_t blocks =
-        hr_divide_up(params.count - params.head, tile_length) + (params.head > 0);
+        tiles + hr_divide_up(piece->count - tiles * tile_length, HR_SWEEP_THREADS);
     return blocks > 0 ? hr_sweep_launch(call, &plan->kernel, blocks, &params) : HR_OK;
 }
 

@@ -186,10 +186,9 @@ static void transform_case(const test_case *each) {
 }
 
 static void transforms_each_element_once(hr_context *context) {
-    test_run_cases(
-        context,
-        (uint64_t[]){HR_SWEEP_TILE_BYTES / sizeof(double), HR_TASK_BYTES / sizeof(double), 0},
-        transform_case);
+    test_run_cases(context,
+                   (uint64_t[]){HR_CHUNK_BYTES / sizeof(double), HR_TASK_BYTES + HR_CHUNK_BYTES, 0},
+                   transform_case);
 }
 
 /* One text for two types is two kernels, and each is compiled once. */

@@ -105,8 +105,7 @@ static void check_case(const test_case *each) {
 }
 
 static void matches_the_reference(hr_context *context) {
-    const uint64_t edges[] = {HR_SWEEP_TILE_BYTES,
-                              context->gpu != NULL ? 3 * HR_SWEEP_TILE_BYTES : HR_TASK_BYTES, 0};
+    const uint64_t edges[] = {HR_SWEEP_TILE_BYTES, HR_TASK_BYTES, 0};
     test_run_cases(context, edges, check_case);
 }
 
@@ -118,6 +117,18 @@ static void every_operator_on_special_values(hr_context *context) {
                 check_operator(&each, builtin);
             }
         }
+    }
+}
+
+/* A GPU takes whole tiles only from some 2^18 elements on. */
+static void long_runs(hr_context *context) {
+    test_case each = {.context = context, .fill = TEST_FILL_SPRINKLED};
+    for (each.dtype = HR_INT8; (int)each.dtype < HR_DTYPE_END; each.dtype++) {
+        each.length = (1 << 18) + HR_SWEEP_TILE_BYTES + each.dtype % 3 - 1;
+        each.first.offset = each.dtype / 2;
+        each.second.offset = each.dtype % 4;
+        each.seed = (uint64_t)each.dtype * 35;
+        check_case(&each);
     }
 }
 
@@ -227,6 +238,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_ON_EVERY_LEVEL(matches_the_reference),
         TEST_ON_EVERY_LEVEL(every_operator_on_special_values),
+        TEST_ON_GPU(long_runs),
         TEST_ON_GPU(past_32_bits),
         TEST_ON_BOTH(refuses_bad_calls),
         TEST_ON_CPU(overlap_is_judged_exactly),
