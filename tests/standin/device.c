@@ -7,7 +7,8 @@
 
 static char primary_context;
 static atomic_bool pools_offered = true;
-static _Thread_local unsigned context_depth;
+/* LeakSanitizer crashes at exit on the dynamic kind, once other threads have used it. */
+static _Thread_local unsigned context_depth __attribute__((tls_model("initial-exec")));
 
 bool context_is_current(void) {
     return context_depth > 0 && counts.context_holds > 0;
