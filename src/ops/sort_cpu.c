@@ -17,7 +17,8 @@ enum {
     /* With fewer of a chunk's items in each bucket, threads would write to the same lines. */
     MIN_BUCKET_SHARE = 64,
     TASKS_PER_THREAD = 4,
-    /* One thread sorts this many in the 150 us that 16 take to start and end a round's steps. */
+    /* One thread sorts this many in about the time that 16 take to start and end a round's steps.
+     */
     MIN_LONG_ITEMS = 1 << 16,
     MIN_LONG_BYTE_ITEMS = 1 << 18, /* the same for 8-bit keys, which take one pass */
     MIN_CHUNK_ITEMS = 1 << 13,

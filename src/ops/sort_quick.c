@@ -24,7 +24,13 @@ typedef struct part {
     bool halves_range;
 } part;
 
+/* Unrolled, a network stays in registers. With a sanitizer's checks on every row it would also take
+ * a minute to compile. */
+#ifdef __SANITIZE_ADDRESS__
+#define UNROLL _Pragma("GCC unroll 1")
+#else
 #define UNROLL _Pragma("GCC unroll 16")
+#endif
 
 #define NAMED(name) name##_portable
 #define TARGET

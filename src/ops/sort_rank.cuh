@@ -11,7 +11,7 @@
 
 #ifdef __CUDA_ARCH__
 /* Those of `lanes` that agree with this lane in `bit` and the bit above it. From C the compiler
- * makes fourteen instructions of these five. */
+ * makes twice the instructions. */
 HR_DEVICE uint32_t agree_in_two_bits(uint32_t lanes, uint32_t bits, uint32_t bit) {
     asm("{ .reg .pred set; .reg .b32 low, high;"
         "and.b32 low, %1, %2; setp.ne.u32 set, low, 0;"

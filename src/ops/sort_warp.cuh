@@ -2,7 +2,7 @@
  *
  * A network is not stable, so it sorts entries that all differ: an ordinal with the place that it
  * came from. Keys and values are then fetched from those places. Where equal keys cannot be told
- * apart, the ordinals alone will do, at a third of the instructions for 32 bits. */
+ * apart, the ordinals alone will do, in half the time for 32 bits. */
 #ifndef HR_OPS_SORT_WARP_CUH
 #define HR_OPS_SORT_WARP_CUH
 
