@@ -26,6 +26,12 @@ HR_DEVICE hr_words<T, N> hr_words_of(const hr_vector<T, N> &vector) {
     return hr_bits_as<hr_words<T, N>>(vector);
 }
 
+HR_DEVICE void hr_prefetch([[maybe_unused]] const void *address) {
+#ifdef __CUDA_ARCH__
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
+#endif
+}
+
 /* Not inlined, since it is long and serves only the ends of a run. */
 template <typename T, size_t N, hr_cache Hint>
 static __device__ __noinline__ hr_words<T, N> hr_load_at_end(const T *data, uint64_t count,
@@ -118,6 +124,8 @@ struct hr_sweep_tile {
             words[v] = hr_words_of(filled);
             if (is_aligned && own + v * stride + items <= end) {
                 words[v] = hr_words_of(hr_vector_load<T, items>(data + own + v * stride, Hint));
+            } else if (v > 0 && own + v * stride < end) {
+                hr_prefetch(data + own + v * stride); /* or each call would wait in turn */
             }
         }
 #pragma unroll
