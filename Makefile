@@ -34,8 +34,9 @@ test: lint
 	@scripts/test.sh
 
 bench:
-	@scripts/setup.sh build python
-	scripts/build.sh benchmarks all -DHEADRACE_PYTHON=ON -DHEADRACE_BENCH=ON \
+	@scripts/setup.sh build python cub
+	scripts/build.sh benchmarks "all bench" -DHEADRACE_PYTHON=ON -DHEADRACE_BENCH=ON \
+	    -DHEADRACE_CCCL="$(CURDIR)/.venv/cccl/cuda/cccl/headers/include" \
 	    -DHEADRACE_NVCOMP="$(NVCOMP)"
 	PYTHONPATH="$(BUILD)/benchmarks/python" .venv/bin/python bench/run.py \
 	    --build "$(BUILD)/benchmarks" --data "$(DATA)" $(ARGS)

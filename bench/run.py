@@ -26,8 +26,8 @@ import targets
 from targets import WORKLOADS, Figure
 
 HERE = Path(__file__).resolve().parent
-GPU_PARTS = ("read", "decode", "nvcomp", "stats")
-PARTS = (*GPU_PARTS, "cpu", "memory")
+GPU_PARTS = ("read", "decode", "nvcomp", "stats", "ops")
+PARTS = (*GPU_PARTS, "cpu", "memory", "cpu-ops")
 DESCRIBE_DEVICES = """
 import headrace as hr, json
 print(json.dumps([hr.__version__, [device.name for device in hr.devices()]]))
@@ -119,7 +119,7 @@ class Suite:
 
     def prepare_inputs(self, parts: list[str]) -> None:
         missing = [name for name in WORKLOADS if not all(map(Path.exists, self.files(name)))]
-        if missing and set(parts) - {"stats", "memory"}:
+        if missing and set(parts) - {"stats", "memory", "ops", "cpu-ops"}:
             self.output_of(
                 "inputs", [sys.executable, HERE / "make_sky.py", self.args.data, *missing]
             )
@@ -152,6 +152,18 @@ class Suite:
     def run_stats(self) -> None:
         self.measure("stats", [self.program("stats"), *self.args.dtypes.split(",")])
         self.measure_python("stats", "stats", [self.args.data])
+
+    def run_ops(self) -> None:
+        """These programs, and those of the next part, judge their own figures."""
+        programs = sorted(self.args.build.glob("bin/bench-ops-*"))
+        if not programs:
+            print("skipped ops: the build has no HEADRACE_CCCL")
+        for program in programs:
+            print(self.output_of(program.name, [program]), flush=True)
+
+    def run_cpu_ops(self) -> None:
+        print(self.output_of("sweeps", [self.program("sweeps")]), flush=True)
+        print(self.output_of("ops_python", [sys.executable, HERE / "ops_python.py"]), flush=True)
 
     def run_cpu(self) -> None:
         for workload in WORKLOADS:
@@ -201,7 +213,7 @@ def main() -> int:
         print(f"skipped {', '.join(skipped)}: there is no real GPU")
     suite.prepare_inputs(parts)
     for part in parts:
-        getattr(suite, f"run_{part}")()
+        getattr(suite, f"run_{part.replace('-', '_')}")()
 
     rows = targets.rows(parts, suite.figures)
     if args.json:

@@ -5,6 +5,7 @@ option(HEADRACE_CUDA "Build the CUDA kernels if nvcc is found" ON)
 set(HEADRACE_CUDA_ARCHS "75;80;86;90;100;120" CACHE STRING
     "Compute capabilities to compile for; the first also gets PTX, for every other GPU")
 set(HEADRACE_NVCC_FLAGS "" CACHE STRING "More flags for nvcc, as a list")
+set(HEADRACE_KERNELS_FROM "" CACHE PATH "Another build of this tree, whose fat binaries to use")
 
 if(HEADRACE_CUDA)
   find_program(HEADRACE_NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda
@@ -35,6 +36,12 @@ else()
 endif()
 
 function(headrace_compile_kernels source fatbin)
+  if(HEADRACE_KERNELS_FROM)
+    string(REPLACE ${PROJECT_BINARY_DIR} ${HEADRACE_KERNELS_FROM} built ${fatbin})
+    add_custom_command(OUTPUT ${fatbin} COMMAND ${CMAKE_COMMAND} -E copy ${built} ${fatbin}
+                       DEPENDS ${built} VERBATIM)
+    return()
+  endif()
   file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${source})
   # Fused multiply-add would change the last bits of restored pixels.
   add_custom_command(

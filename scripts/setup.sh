@@ -4,6 +4,7 @@
 # packages into .venv.
 #   build   the library and the command      python  the Python package and the benchmarks
 #   sample  astropy, for its images          test    the tests and the linters
+#   cub     CUB's headers, the peer of the array operations
 source "$(dirname "$0")/common.sh"
 
 groups=" $* "
@@ -111,4 +112,10 @@ if wants test && ! command -v clang-format-14 >/dev/null &&
 fi
 if ((${#requirements[@]} > 0)); then
     install_requirements
+fi
+# The toolkit's own CUB is older. The package's other parts and its dependencies are not needed.
+if wants cub && find_nvcc >/dev/null && [[ ! -d .venv/cccl ]]; then
+    step "Installing into .venv/cccl: cuda-cccl"
+    .venv/bin/python -m pip --disable-pip-version-check install --quiet --no-deps \
+        --target .venv/cccl 'cuda-cccl>=1.2.1'
 fi

@@ -25,7 +25,8 @@ run_ctest "$build"
 
 step "C tests under ASan and UBSan"
 scripts/build.sh sanitize all -DHEADRACE_TESTS=ON -DHEADRACE_SANITIZE=address,undefined \
-    -DCMAKE_BUILD_TYPE=RelWithDebInfo
+    -DCMAKE_BUILD_TYPE=RelWithDebInfo -DCMAKE_{C,CXX}_FLAGS_RELWITHDEBINFO="-O1 -g1" \
+    -DHEADRACE_KERNELS_FROM="$build"
 run_ctest "$BUILD/sanitize"
 
 if find_nvcc >/dev/null; then

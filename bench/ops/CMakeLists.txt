@@ -13,7 +13,7 @@ foreach(source IN LISTS sources)
     COMMAND ${HEADRACE_NVCC} -c -std=c++17 -O2 -arch=sm_${first_arch} --extended-lambda
             --expt-relaxed-constexpr -Xcompiler=-fPIC -I${HEADRACE_CCCL}
             -I${PROJECT_SOURCE_DIR}/include -o ${name}.o ${source}
-    DEPENDS ${source} harness.cuh
+    DEPENDS ${source} harness.cuh types.cuh
     COMMENT "Compiling the benchmark ops/${name}.cu"
     VERBATIM)
   add_executable(bench-ops-${name} EXCLUDE_FROM_ALL ${name}.o)
