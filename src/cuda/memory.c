@@ -5,15 +5,17 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-/* What the pool may hold beyond the memory in use. Mapping memory anew costs more than decoding
- * into it, and this much keeps a read's scratch while staying within its 1 GiB. */
-#define IDLE_BYTES (768 * HR_MIB)
+/* What the pool may hold beyond the memory in use: a share of the GPU, and at least a read's
+ * scratch. Mapping memory anew costs more than decoding into it, and half as much as sorting it. */
+#define IDLE_SHARE 16
+#define LEAST_IDLE_BYTES (768 * HR_MIB)
 #define THRESHOLD_STEP (64 * HR_MIB) /* so that small allocations cost no second call */
 
 /* A pool of the driver's that is ours alone, so that other libraries' settings stay theirs. */
 struct hr_device_pool {
     void *handle; /* NULL on devices without pools, such as virtual GPUs */
     pthread_mutex_t lock;
+    uint64_t idle_bytes;
     uint64_t in_use;
     uint64_t threshold;
 };
@@ -23,7 +25,7 @@ static void account(const hr_gpu *gpu, uint64_t taken, uint64_t returned) {
     struct hr_device_pool *pool = gpu->memory;
     pthread_mutex_lock(&pool->lock);
     pool->in_use = pool->in_use + taken - returned;
-    const uint64_t threshold = pool->in_use / THRESHOLD_STEP * THRESHOLD_STEP + IDLE_BYTES;
+    const uint64_t threshold = pool->in_use / THRESHOLD_STEP * THRESHOLD_STEP + pool->idle_bytes;
     if (threshold != pool->threshold) {
         pool->threshold = threshold;
         (void)gpu->driver->cuMemPoolSetAttribute(pool->handle, HR_CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
@@ -63,6 +65,9 @@ hr_status hr_device_pool_create(hr_gpu *gpu, hr_error *error) {
         return HR_FAIL_MEMORY(error);
     }
     pthread_mutex_init(&gpu->memory->lock, NULL);
+    size_t total = 0;
+    HR_TRY(HR_CU(gpu->driver, error, cuDeviceTotalMem_v2, &total, gpu->device));
+    gpu->memory->idle_bytes = hr_max_u64(total / IDLE_SHARE, LEAST_IDLE_BYTES);
     int supported = 0;
     HR_TRY(HR_CU(gpu->driver, error, cuDeviceGetAttribute, &supported,
                  HR_CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, gpu->device));
