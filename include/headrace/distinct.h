@@ -26,6 +26,8 @@ HR_API HR_NODISCARD hr_status hr_count_distinct(hr_context *context, const hr_vi
                                                 const hr_options *options, uint64_t *count,
                                                 hr_error *error);
 
+/* On a GPU this is several times slower once a word for each register no longer fits in shared
+ * memory: above precision 15, or 14 on a GPU with less than 128 KiB for a block. */
 HR_API HR_NODISCARD hr_status hr_hyperloglog_add(hr_context *context, const hr_view *input,
                                                  const hr_view *sketch, const hr_options *options,
                                                  hr_error *error);
@@ -35,6 +37,7 @@ HR_API HR_NODISCARD hr_status hr_hyperloglog_merge(hr_context *context, const hr
                                                    const hr_view *sketch, const hr_options *options,
                                                    hr_error *error);
 
+/* From 0 to 2^64, and the same on every device. A byte too high for a register counts as full. */
 HR_API HR_NODISCARD hr_status hr_hyperloglog_estimate(hr_context *context, const hr_view *sketch,
                                                       const hr_options *options, double *estimate,
                                                       hr_error *error);

@@ -24,9 +24,10 @@ int parse_call(PyObject *tuple, void *call) {
     return PyErr_Occurred() == NULL;
 }
 
+/* Good to a few milliseconds, and cheap enough for every call. */
 static int64_t now_ns(void) {
     struct timespec now;
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
+    (void)clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
