@@ -135,13 +135,12 @@ HR_TARGET_AVX2 static uint64_t count_steps_avx2(const hr_sorted *sorted, uint64_
 /* These loops are scalar or wait for memory, so AVX-512 would add nothing. */
 static const loops *loops_for(const hr_call *call) {
     static const loops levels[] = {
-        [HR_SIMD_PORTABLE] = {mark_portable, count_bits_portable, count_steps_portable},
+        {mark_portable, count_bits_portable, count_steps_portable},
 #if HR_HAVE_X86_LEVELS
-        [HR_SIMD_AVX2] = {mark_avx2, count_bits_avx2, count_steps_avx2},
-        [HR_SIMD_AVX512] = {mark_avx2, count_bits_avx2, count_steps_avx2},
+        {mark_avx2, count_bits_avx2, count_steps_avx2},
 #endif
     };
-    return &levels[call->context->simd];
+    return &levels[call->context->simd == HR_SIMD_PORTABLE ? 0 : HR_COUNT_OF(levels) - 1];
 }
 
 static void merge(const void *settings, const void *other, void *bitmap) {
