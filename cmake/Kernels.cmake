@@ -83,7 +83,7 @@ function(headrace_embed_kernels output)
     endforeach()
     # What NVRTC needs to build kernels around a caller's source.
     file(GLOB headers CONFIGURE_DEPENDS include/headrace/device/*.h src/core/basics.h
-         src/cuda/*.cuh src/ops/custom.cuh src/ops/sweep*.cuh src/ops/sweep_params.h)
+         src/cuda/*.cuh src/ops/custom*.cuh src/ops/sweep*.cuh src/ops/sweep_params.h)
   endif()
   set(module_entries "${entries}")
   set(entries "")

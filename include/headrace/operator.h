@@ -66,12 +66,13 @@ typedef struct hr_operator {
      *
      *     bool f(T x) { return x % 2 == 1; }
      *
-     * T is the input's element type and R the output's. The types of <stdint.h>, the functions of
-     * <math.h> and CUDA's own are there without an #include. f may take `void *user_data` last.
+     * T is the input's element type and R the output's. The exact-width integers, the functions of
+     * <math.h> and CUDA's own need no #include. f may take `user_data` last, as any type of
+     * pointer; a transform that does so may return void, which keeps the element.
      *
-     * NVRTC, which is loaded on first use, compiles it without fused multiply-add, and the context
-     * keeps the result. HR_ERROR_COMPILE carries the compiler's message, and HR_ERROR_UNSUPPORTED
-     * says that NVRTC is missing. */
+     * NVRTC, which is loaded on first use, compiles it as CUDA C++ (so a void pointer needs a cast)
+     * without fused multiply-add, and the context keeps the result. HR_ERROR_COMPILE carries the
+     * compiler's message, and HR_ERROR_UNSUPPORTED says that NVRTC is missing or too old. */
     const char *source;
     void *user_data; /* passed on as it is, so on a GPU it should point to device memory */
 } hr_operator;

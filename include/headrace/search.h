@@ -1,5 +1,7 @@
 /* Searches that stop soon after their first hit. The caller's own code may also be shown elements
- * past it. ops.h has the rules that all operations share. */
+ * past it. On a GPU, views that are not dense and in C order are copied a piece at a time, and that
+ * stops early only if the result goes to the host.
+ * ops.h has the rules that all operations share. */
 #ifndef HEADRACE_SEARCH_H
 #define HEADRACE_SEARCH_H
 

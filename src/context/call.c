@@ -4,8 +4,14 @@
 #include "core/sized.h"
 #include "core/view.h"
 
+#include <stdlib.h>
+
 #define DEFAULT_HOST_LIMIT (256 * HR_MIB)
 #define DEFAULT_DEVICE_LIMIT (1024 * HR_MIB)
+#define CACHE_LINE_BYTES 64
+/* glibc keeps blocks up to this size for the next call, unless they are aligned to huge pages.
+ * Faulting those in anew takes longer than sorting 100,000 keys. */
+#define MAX_REUSED_BYTES (32 * HR_MIB)
 
 hr_status hr_call_begin(hr_call *call, hr_context *context, const hr_options *options,
                         hr_error *error) {
@@ -32,13 +38,13 @@ hr_status hr_call_begin(hr_call *call, hr_context *context, const hr_options *op
         .error = error,
     };
     HR_TRY(context->backend->enter(context, error));
-    (void)fegetenv(&call->callers_arithmetic);
-    (void)fesetenv(FE_DFL_ENV);
+    (void)fegetmode(&call->callers_arithmetic);
+    (void)fesetmode(FE_DFL_MODE);
     return HR_OK;
 }
 
 void hr_call_end(const hr_call *call) {
-    (void)fesetenv(&call->callers_arithmetic);
+    (void)fesetmode(&call->callers_arithmetic);
     call->context->backend->leave(call->context);
 }
 
@@ -69,4 +75,25 @@ hr_status hr_call_check_view(const hr_call *call, const hr_view *view, const cha
                        role, hr_device_label(context->device).text);
     }
     return HR_OK;
+}
+
+hr_status hr_call_allocate(const hr_call *call, size_t bytes, void **memory) {
+    if (call->context->gpu != NULL || bytes == 0) {
+        return hr_context_allocate(call->context, bytes, call->stream, memory, call->error);
+    }
+    if (bytes > MAX_REUSED_BYTES) {
+        return hr_backend_cpu.allocate(call->context, bytes, NULL, memory, call->error);
+    }
+    *memory = aligned_alloc(CACHE_LINE_BYTES, hr_round_up(bytes, CACHE_LINE_BYTES));
+    return *memory != NULL ? HR_OK : HR_FAIL_MEMORY(call->error);
+}
+
+void hr_call_release(const hr_call *call, void *memory, size_t bytes) {
+    if (call->context->gpu != NULL) {
+        hr_context_release(call->context, memory, bytes, call->stream);
+    } else if (bytes > MAX_REUSED_BYTES) {
+        hr_backend_cpu.release(call->context, memory, bytes, NULL);
+    } else {
+        free(memory);
+    }
 }

@@ -18,11 +18,11 @@ typedef struct hr_call {
     hr_progress_fn progress;
     void *progress_data;
     hr_device result_device;
-    fenv_t callers_arithmetic;
+    femode_t callers_arithmetic;
     hr_error *error; /* may be NULL; for the calling thread alone */
 } hr_call;
 
-/* Enters the device and the default floating-point environment. A successful begin must be matched
+/* Enters the device and the default floating-point mode. A successful begin must be matched
  * by an end on the same thread. */
 HR_NODISCARD hr_status hr_call_begin(hr_call *call, hr_context *context, const hr_options *options,
                                      hr_error *error);
@@ -35,6 +35,11 @@ HR_NODISCARD hr_status hr_call_progress(const hr_call *call, uint64_t done, uint
 /* hr_view_check, and that the view's memory really is on the call's device. */
 HR_NODISCARD hr_status hr_call_check_view(const hr_call *call, const hr_view *view,
                                           const char *role, uint64_t *count);
+
+/* Working memory on the call's device, in its stream's order. On the host it never comes from the
+ * caller's allocator. Zero bytes give NULL. */
+HR_NODISCARD hr_status hr_call_allocate(const hr_call *call, size_t bytes, void **memory);
+void hr_call_release(const hr_call *call, void *memory, size_t bytes);
 
 /* hr_array_create within a call. */
 HR_NODISCARD hr_status hr_call_new_array(const hr_call *call, hr_dtype dtype, int32_t ndim,

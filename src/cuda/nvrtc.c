@@ -14,8 +14,8 @@ enum {
 };
 
 /* NVRTC has no standard library. One header stands for all of these. */
-static const char *const standard_headers[] = {"math.h", "stdbool.h", "stddef.h", "stdint.h",
-                                               "string.h"};
+static const char *const standard_headers[] = {"float.h",  "limits.h", "math.h",   "stdbool.h",
+                                               "stddef.h", "stdint.h", "stdlib.h", "string.h"};
 
 /* The newest whose machine code the driver can run. It stays loaded, as unloading it is not safe.
  */
@@ -106,6 +106,10 @@ static hr_status build(const hr_gpu *gpu, const hr_nvrtc *nvrtc, void *program, 
                                    "-fmad=false", "-w",         "-diag-error=940"};
     size_t bytes = 0;
     int result = nvrtc->nvrtcCompileProgram(program, HR_COUNT_OF(options), options);
+    if (result == HR_NVRTC_ERROR_INVALID_OPTION) {
+        return HR_FAIL(error, HR_ERROR_UNSUPPORTED,
+                       "this NVRTC does not know %s: install a newer one", target);
+    }
     if (result == 0) {
         result = nvrtc->nvrtcGetCUBINSize(program, &bytes);
     }

@@ -5,6 +5,7 @@
 
 #include "cuda/gpu.h"
 
+#define HR_NVRTC_ERROR_INVALID_OPTION 5
 #define HR_NVRTC_ERROR_COMPILATION 6
 
 /* X(symbol, parameters); each returns an nvrtcResult, which is 0 for success. */

@@ -68,7 +68,11 @@ hr_status hr_cumsum_cuda(const hr_call *call, const hr_cumsum_job *job) {
     const uint64_t count = job->input.count;
     const uint64_t size = job->output.element_bytes;
     launches state = {job, stretch_bytes(gpu, count * size) / size, NULL, 0};
-    const hr_piecework work = {&job->input, NULL, &job->output, count, queue_piece, &state};
+    const hr_piecework work = {.input = &job->input,
+                               .output = &job->output,
+                               .count = count,
+                               .queue = queue_piece,
+                               .state = &state};
     if (count <= HR_CUMSUM_WARPS * state.stretch_items) {
         return hr_pieces_run(call, &work);
     }

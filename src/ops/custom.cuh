@@ -52,6 +52,20 @@ template <typename Y, typename A, typename Data>
 HR_DEVICE answer invoke(Y (*function)(A, Data *), T a, T, void *user_data) {
     return function(a, static_cast<Data *>(user_data));
 }
+
+#ifdef HR_CUSTOM_TRANSFORM
+template <typename A, typename Data>
+HR_DEVICE answer invoke(void (*function)(A, Data *), T a, T, void *user_data) {
+    function(a, static_cast<Data *>(user_data));
+    return a;
+}
+#endif
+
+template <typename A>
+HR_DEVICE answer invoke(void (*)(A), T, T, void *) {
+    static_assert(sizeof(A) == 0, "f must return its result");
+    return {};
+}
 #endif
 
 #if defined(HR_CUSTOM_PREDICATE) || defined(HR_CUSTOM_COMPARATOR)
@@ -124,7 +138,11 @@ HR_SWEEP_KERNEL(hr_program, hr_reduce_params) {
     const hr_sweep &sweep = params.sweep;
     const reduction own = {sweep};
     reduction::total total;
-    if (hr_grid_reduce(own, sweep, total) && threadIdx.x == 0 && hr_carry_over(own, sweep, total)) {
+    if (!hr_grid_reduce(own, sweep, total)) {
+        return;
+    }
+    __syncthreads(); /* once the result is out, the caller may free what f reads */
+    if (threadIdx.x == 0 && hr_carry_over(own, sweep, total)) {
         const T value = own.merge({hr_bits_as<T>(params.rule.initial), true}, total).value;
         constexpr bool is_float = T(0.5) > 0;
         *static_cast<uint64_t *>(sweep.result) =
@@ -165,5 +183,7 @@ HR_SWEEP_KERNEL(hr_program, hr_transform_params) {
 #endif
 
 } // namespace hr_custom
+
+#include "ops/custom_math.cuh"
 
 #endif

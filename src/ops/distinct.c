@@ -4,6 +4,7 @@
 #include "core/error.h"
 #include "ops/checks.h"
 #include "ops/distinct_tables.h"
+#include "ops/keys.h"
 #include "ops/pieces.h"
 #include "ops/result.h"
 #include "ops/sort.h"
@@ -22,14 +23,9 @@ enum {
 };
 
 static uint64_t ordinal_of(hr_scalar value, hr_dtype dtype) {
-    uint64_t bits = value.as_uint;
-    if (dtype == HR_FLOAT32) {
-        const float narrow = (float)value.as_float;
-        uint32_t narrow_bits = 0;
-        memcpy(&narrow_bits, &narrow, sizeof narrow);
-        bits = narrow_bits;
-    }
-    return hr_ordinal(bits, (uint32_t)hr_dtype_size(dtype), hr_dtype_is_float(dtype));
+    const hr_key_format format = hr_key_format_of(dtype, NULL);
+    return hr_ordinal(format.is_float ? hr_scalar_to_bits(&format, value) : value.as_uint,
+                      format.bytes, format.is_float);
 }
 
 static hr_status find_range(const hr_call *call, const hr_view *input, const hr_flat *flat,
@@ -67,11 +63,11 @@ static hr_status count_by_bitmap(const hr_call *call, const hr_flat *flat,
     const size_t bytes = hr_bitmap_bytes(range);
     HR_TRY(hr_check_working_memory(call, bytes));
     void *bitmap = NULL;
-    HR_TRY(hr_context_allocate(call->context, bytes, call->stream, &bitmap, call->error));
+    HR_TRY(hr_call_allocate(call, bytes, &bitmap));
     const hr_status status = call->context->gpu != NULL
                                  ? hr_count_marked_cuda(call, flat, range, bitmap, count)
                                  : hr_count_marked_cpu(call, flat, range, bitmap, count);
-    hr_context_release(call->context, bitmap, bytes, call->stream);
+    hr_call_release(call, bitmap, bytes);
     return status;
 }
 
@@ -99,9 +95,9 @@ static hr_status count_by_sorting(const hr_call *call, const hr_flat *flat, hr_d
     const size_t bytes = flat->count * flat->element_bytes;
     HR_TRY(hr_check_working_memory(call, bytes));
     void *sorted = NULL;
-    HR_TRY(hr_context_allocate(call->context, bytes, call->stream, &sorted, call->error));
+    HR_TRY(hr_call_allocate(call, bytes, &sorted));
     const hr_status status = sort_and_count(call, flat, dtype, sorted, count);
-    hr_context_release(call->context, sorted, bytes, call->stream);
+    hr_call_release(call, sorted, bytes);
     return status;
 }
 

@@ -66,7 +66,7 @@ static hr_status add_through_scratch(const hr_call *call, const hr_flat *input, 
     const size_t bytes = sizeof(uint32_t) << sketch.precision;
     HR_TRY(hr_check_working_memory(call, bytes));
     void *wide = NULL;
-    HR_TRY(hr_context_allocate(call->context, bytes, call->stream, &wide, call->error));
+    HR_TRY(hr_call_allocate(call, bytes, &wide));
     plan->params.wide = wide;
     hr_status status = HR_CU(call->context->gpu->driver, call->error, cuMemsetD8Async, wide, 0,
                              bytes, call->stream);
@@ -76,7 +76,7 @@ static hr_status add_through_scratch(const hr_call *call, const hr_flat *input, 
     if (status == HR_OK) {
         status = merge(call, wide, sizeof(uint32_t), sketch);
     }
-    hr_context_release(call->context, wide, bytes, call->stream);
+    hr_call_release(call, wide, bytes);
     return status;
 }
 

@@ -29,7 +29,17 @@ HR_INLINE BITS NAMED(ordered_bits)(ELEMENT x) {
     return IS_FLOAT ? (BITS)(bits ^ ((0U - (bits >> (8 * sizeof bits - 1))) | TOP_BIT)) : bits;
 }
 
-/* The least of the elements with `flip` applied to their bits. NaN never counts, but is noted. */
+/* For a float `flip` is a constant, and the sign or nothing: a negation keeps SIMD's own minimum
+ * within the compiler's sight. */
+HR_INLINE ELEMENT NAMED(flipped)(ELEMENT x, BITS flip) {
+#if IS_FLOAT
+    return flip != 0 ? -x : x;
+#else
+    return x ^ flip;
+#endif
+}
+
+/* The least of the flipped elements. NaN never counts, but is noted. */
 HR_INLINE ELEMENT NAMED(least)(const ELEMENT *run, size_t count, BITS flip, ELEMENT greatest,
                                bool *has_nan) {
     enum {
@@ -45,13 +55,13 @@ HR_INLINE ELEMENT NAMED(least)(const ELEMENT *run, size_t count, BITS flip, ELEM
         prefetch_beyond(run + done, LEAST_BYTES);
 #pragma GCC unroll 4
         for (size_t i = 0; i < COLUMNS; i++) {
-            const ELEMENT x = NAMED(from_bits)(NAMED(bits_of)(run[done + i]) ^ flip);
+            const ELEMENT x = NAMED(flipped)(run[done + i], flip);
             least[i] = x < least[i] ? x : least[i];
             nans[i] |= IS_FLOAT && isnan((double)x) ? (BITS)-1 : 0;
         }
     }
     for (size_t i = 0; done + i < count; i++) {
-        const ELEMENT x = NAMED(from_bits)(NAMED(bits_of)(run[done + i]) ^ flip);
+        const ELEMENT x = NAMED(flipped)(run[done + i], flip);
         least[i] = x < least[i] ? x : least[i];
         nans[i] |= IS_FLOAT && isnan((double)x) ? (BITS)-1 : 0;
     }
@@ -106,7 +116,8 @@ HR_INLINE bool NAMED(holds)(const ELEMENT *run, size_t count, BITS bits) {
 HR_INLINE uint64_t NAMED(least_rank)(const hr_reduce_rule *rule, const ELEMENT *run, size_t count) {
     const BITS negate = (BITS)rule->flip & TOP_BIT;
     bool has_nan = false;
-    ELEMENT least = NAMED(least)(run, count, negate, INFINITY, &has_nan);
+    ELEMENT least = negate != 0 ? NAMED(least)(run, count, TOP_BIT, INFINITY, &has_nan)
+                                : NAMED(least)(run, count, 0, INFINITY, &has_nan);
     if (has_nan &&
         (!rule->skip_nan ||
          (least == INFINITY && !NAMED(holds)(run, count, NAMED(bits_of)(least) ^ negate)))) {
@@ -147,7 +158,7 @@ HR_INLINE void NAMED(add_up)(const hr_reduce_rule *rule, const ELEMENT *run, siz
             memcpy(&keys, run + i * per_word, sizeof keys);
             keys ^= sign_bits;
             keys = sizeof(BITS) == 1 ? add_neighbours(keys, 8) : keys;
-            total += sizeof(BITS) <= 2   ? add_neighbours(keys, 16)
+            total += sizeof(BITS) <= 2 ? add_neighbours(keys, 16)
                      : sizeof(BITS) == 4 ? add_neighbours(keys, 32)
                                          : keys;
         }
@@ -219,6 +230,7 @@ HR_INLINE void NAMED(transform_each)(hr_builtin builtin, const hr_transform_rule
     const ELEMENT operand = NAMED(from_bits)(rule->operand);
     const uint64_t sign_bit = rule->sign_bit;
     HR_INDEPENDENT_ITERATIONS
+#pragma GCC unroll 2
     for (size_t i = 0; i < count; i++) {
         output[i] =
             NAMED(transformed)(builtin, builtin == HR_FILL ? 0 : input[i], operand, sign_bit);

@@ -62,8 +62,10 @@ hr_status hr_operand_bits(const hr_call *call, hr_dtype dtype, hr_scalar value, 
                           uint64_t *bits) {
     const hr_key_format format = hr_key_format_of(dtype, NULL);
     if (!format.is_float && value.as_uint + format.sign_bit > hr_greatest_key(&format)) {
-        return HR_FAIL(call->error, HR_ERROR_ARGUMENT, "%s, %" PRId64 ", does not fit in %s", role,
-                       value.as_int, hr_dtype_name(dtype));
+        const bool is_negative = format.sign_bit != 0 && value.as_int < 0;
+        return HR_FAIL(call->error, HR_ERROR_ARGUMENT, "%s, %s%" PRIu64 ", does not fit in %s",
+                       role, is_negative ? "-" : "",
+                       is_negative ? 0 - value.as_uint : value.as_uint, hr_dtype_name(dtype));
     }
     *bits = hr_scalar_to_bits(&format, value);
     return HR_OK;

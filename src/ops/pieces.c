@@ -62,15 +62,14 @@ hr_status hr_pieces_run(const hr_call *call, const hr_piecework *work) {
         }
     }
     if (widest == 0 || work->count == 0) {
-        return queue_piece(call, work, sequences, 0, work->count);
+        return queue_piece(call, work, sequences, work->first, work->count - work->first);
     }
 
-    const uint64_t length = hr_min_u64(work->count, PIECE_BYTES / widest);
+    const uint64_t length = hr_min_u64(work->count - work->first, PIECE_BYTES / widest);
     const uint64_t buffer_bytes = hr_round_up(length * widest, BUFFER_ALIGNMENT);
     void *scratch = NULL;
     HR_TRY(hr_check_working_memory(call, buffers * buffer_bytes));
-    HR_TRY(hr_context_allocate(call->context, buffers * buffer_bytes, call->stream, &scratch,
-                               call->error));
+    HR_TRY(hr_call_allocate(call, buffers * buffer_bytes, &scratch));
     char *next = scratch;
     for (sequence *each = sequences; each < sequences + SEQUENCES; each++) {
         if (needs_buffer(each->flat)) {
@@ -79,9 +78,9 @@ hr_status hr_pieces_run(const hr_call *call, const hr_piecework *work) {
         }
     }
     hr_status status = HR_OK;
-    for (uint64_t first = 0; status == HR_OK && first < work->count; first += length) {
+    for (uint64_t first = work->first; status == HR_OK && first < work->count; first += length) {
         status = queue_piece(call, work, sequences, first, hr_min_u64(length, work->count - first));
     }
-    hr_context_release(call->context, scratch, buffers * buffer_bytes, call->stream);
+    hr_call_release(call, scratch, buffers * buffer_bytes);
     return status;
 }

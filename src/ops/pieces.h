@@ -25,7 +25,8 @@ typedef struct hr_piecework {
     const hr_flat *input;
     const hr_flat *other;  /* or NULL */
     const hr_flat *output; /* or NULL; it may be `input` */
-    uint64_t count;
+    uint64_t first;        /* the elements before this are left out */
+    uint64_t count;        /* and so are those from this on */
     hr_status (*queue)(const hr_call *call, const hr_piece *piece, void *state);
     void *state;
 } hr_piecework;

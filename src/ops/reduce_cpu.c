@@ -44,8 +44,11 @@ static bool reduce_span(void *shared, uint64_t span, int32_t worker) {
     const bool is_sum = job->reduction == HR_REDUCTION_SUM;
     span_total total = {{.as_uint = is_sum ? 0 : UINT64_MAX}, span * run->span_length};
     hr_chunk_buffer buffer;
-    for (uint64_t at = total.place, end = span_end(run, span); at < end; at += run->chunk_length) {
-        const size_t count = hr_min_u64(run->chunk_length, end - at);
+    const uint64_t end = span_end(run, span);
+    for (uint64_t at = total.place, count = 0; at < end; at += count) {
+        count = is_sum && job->format.is_float
+                    ? hr_min_u64(run->chunk_length, end - at)
+                    : hr_chunk_length(&job->input, at, end, run->chunk_length);
         const void *chunk = hr_flat_run(&job->input, at, count, buffer.bytes);
         const uint64_t before = total.value.as_uint;
         if (is_sum) {

@@ -28,8 +28,7 @@ hr_status hr_result_open(const hr_call *call, void *destination, size_t bytes, h
     result->on_host = destination;
     if (bytes > HR_SLOT_BYTES) {
         HR_TRY(hr_check_working_memory(call, bytes));
-        return hr_context_allocate(call->context, bytes, call->stream, &result->address,
-                                   call->error);
+        return hr_call_allocate(call, bytes, &result->address);
     }
     HR_TRY(hr_slot_take(call->context->gpu, &result->slot, call->error));
     result->address = result->slot->bytes;
@@ -67,7 +66,7 @@ hr_status hr_result_close(const hr_call *call, const hr_result *result, hr_statu
                 context->backend->copy(context, result->on_host, result->address, result->bytes,
                                        HR_DEVICE_TO_HOST, call->stream, call->error);
         }
-        hr_context_release(context, result->address, result->bytes, call->stream);
+        hr_call_release(call, result->address, result->bytes);
         return hr_wait_after(call, queued);
     }
     const bool arrived = queued == HR_OK && result->is_watched && arrives_soon(result);

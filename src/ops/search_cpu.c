@@ -67,11 +67,11 @@ static bool search_task(void *shared, uint64_t task, int32_t worker) {
     const uint64_t task_length = HR_TASK_BYTES / job->format.bytes;
     const uint64_t end = hr_min_u64((task + 1) * task_length, job->count);
     hr_chunk_buffer buffers[2];
-    for (uint64_t at = task * task_length; at < end; at += chunk_length) {
+    for (uint64_t at = task * task_length, count = 0; at < end; at += count) {
         if (atomic_load(&run->first_hit) < 2 * at || atomic_load(&run->stopped)) {
             return false;
         }
-        const size_t count = hr_min_u64(chunk_length, end - at);
+        count = hr_chunk_length(job->a, at, end, chunk_length);
         const char *a = hr_flat_run(job->a, at, count, buffers[0].bytes);
         const char *b = job->b != NULL ? hr_flat_run(job->b, at, count, buffers[1].bytes) : NULL;
         const uint64_t hit = job->custom != NULL ? search_custom(run, a, b, count)

@@ -11,13 +11,8 @@
 #include <headrace/sort.h>
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 enum {
-    CACHE_LINE_BYTES = 64,
-    /* glibc keeps blocks up to this size for the next call, unless they are aligned to huge pages.
-     * Faulting those in anew takes longer than sorting 100,000 keys. */
-    MAX_REUSED_BYTES = 32 << 20,
     HOST_PIECE_ITEMS = 1 << 16 /* what a thread gathers or scatters at a time */
 };
 
@@ -43,27 +38,6 @@ hr_sort_order hr_sort_order_of(const hr_sort_job *job) {
         order.last_key = job->descending ? sign_bit | order.infinity : order.magnitude_bits;
     }
     return order;
-}
-
-hr_status hr_sort_allocate(const hr_call *call, size_t bytes, void **memory) {
-    if (call->context->gpu != NULL || bytes == 0) {
-        return hr_context_allocate(call->context, bytes, call->stream, memory, call->error);
-    }
-    if (bytes > MAX_REUSED_BYTES) {
-        return hr_backend_cpu.allocate(call->context, bytes, NULL, memory, call->error);
-    }
-    *memory = aligned_alloc(CACHE_LINE_BYTES, hr_round_up(bytes, CACHE_LINE_BYTES));
-    return *memory != NULL ? HR_OK : HR_FAIL_MEMORY(call->error);
-}
-
-void hr_sort_release(const hr_call *call, void *memory, size_t bytes) {
-    if (call->context->gpu != NULL) {
-        hr_context_release(call->context, memory, bytes, call->stream);
-    } else if (bytes > MAX_REUSED_BYTES) {
-        hr_backend_cpu.release(call->context, memory, bytes, NULL);
-    } else {
-        free(memory);
-    }
 }
 
 hr_status hr_sort_dense(const hr_call *call, const hr_sort_job *job) {
@@ -167,7 +141,7 @@ static void *dense_run(const column *each, const hr_view *view) {
 }
 
 static hr_status open_column(const hr_call *call, column *each) {
-    HR_TRY(hr_sort_allocate(call, each->buffer_bytes, &each->buffer));
+    HR_TRY(hr_call_allocate(call, each->buffer_bytes, &each->buffer));
     return transfer_column(call, each, false);
 }
 
@@ -202,8 +176,8 @@ static hr_status sort(const hr_call *call, const hr_view *input, const hr_view *
         HR_TRY(check_offsets(call, options.offsets, &keys, &values, &job.segments));
     }
     const hr_status status = sort_columns(call, &keys, &values, &job);
-    hr_sort_release(call, keys.buffer, keys.buffer_bytes);
-    hr_sort_release(call, values.buffer, values.buffer_bytes);
+    hr_call_release(call, keys.buffer, keys.buffer_bytes);
+    hr_call_release(call, values.buffer, values.buffer_bytes);
     return job.segments.on_host ? hr_wait_after(call, status) : status;
 }
 

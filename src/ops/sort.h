@@ -30,10 +30,6 @@ HR_NODISCARD hr_status hr_sort_cuda(const hr_call *call, const hr_sort_job *job)
 
 hr_sort_order hr_sort_order_of(const hr_sort_job *job);
 
-/* Working memory on the call's device. On the host it never comes from the caller's allocator. */
-HR_NODISCARD hr_status hr_sort_allocate(const hr_call *call, size_t bytes, void **memory);
-void hr_sort_release(const hr_call *call, void *memory, size_t bytes);
-
 /* Takes the next part of a block of working memory. NULL if either is empty. */
 HR_INLINE void *hr_sort_carve(char *block, size_t *used, size_t bytes) {
     void *part = block != NULL && bytes != 0 ? block + *used : NULL;

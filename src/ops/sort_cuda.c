@@ -73,9 +73,9 @@ static hr_status with_scratch(sort_plan *plan, size_t bytes,
     void *scratch = NULL;
     plan->memory_in_use += bytes;
     HR_TRY(hr_check_working_memory(call, plan->memory_in_use));
-    HR_TRY(hr_sort_allocate(call, bytes, &scratch));
+    HR_TRY(hr_call_allocate(call, bytes, &scratch));
     const hr_status status = queue(plan, scratch);
-    hr_sort_release(call, scratch, bytes);
+    hr_call_release(call, scratch, bytes);
     return status;
 }
 

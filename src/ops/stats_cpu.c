@@ -125,12 +125,12 @@ hr_status hr_stats_cpu(const hr_call *call, const hr_stats_job *job) {
     uint64_t batch = job->frames.count;
     HR_TRY(hr_stats_fit_batch(call, call->host_limit, frame_bytes, &batch));
     void *partials = NULL;
-    HR_TRY(hr_context_allocate(call->context, batch * frame_bytes, NULL, &partials, call->error));
+    HR_TRY(hr_call_allocate(call, batch * frame_bytes, &partials));
     run.partials = partials;
     hr_status status = HR_OK;
     for (uint64_t first = 0; status == HR_OK && first < job->frames.count; first += batch) {
         status = run_batch(&run, first, hr_min_u64(batch, job->frames.count - first));
     }
-    hr_context_release(call->context, partials, batch * frame_bytes, NULL);
+    hr_call_release(call, partials, batch * frame_bytes);
     return status;
 }

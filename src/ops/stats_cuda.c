@@ -177,11 +177,11 @@ static hr_status queue_stats(const hr_call *call, stats_plan *plan, hr_summary *
 
     const size_t scratch_bytes = plan->batch_frames * frame_bytes;
     void *scratch = NULL;
-    HR_TRY(hr_context_allocate(call->context, scratch_bytes, call->stream, &scratch, call->error));
+    HR_TRY(hr_call_allocate(call, scratch_bytes, &scratch));
     plan->params.results.partials = chunks > 1 ? scratch : NULL;
     void *relay = relayed ? (char *)scratch + plan->batch_frames * partial_bytes : NULL;
     const hr_status status = queue_batches(call, plan, relay, summaries);
-    hr_context_release(call->context, scratch, scratch_bytes, call->stream);
+    hr_call_release(call, scratch, scratch_bytes);
     return status;
 }
 

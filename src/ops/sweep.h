@@ -16,6 +16,16 @@ typedef struct hr_chunk_buffer {
     _Alignas(64) char bytes[HR_CHUNK_BYTES];
 } hr_chunk_buffer;
 
+/* The length of the chunk from element `first` on: at most `most`, and where possible up to a cache
+ * line, since later loads and stores then never straddle two. */
+HR_INLINE size_t hr_chunk_length(const hr_flat *flat, uint64_t first, uint64_t end, size_t most) {
+    if (end - first <= most || !hr_flat_is_dense(flat)) {
+        return hr_min_u64(end - first, most);
+    }
+    const size_t gap = (0 - (uintptr_t)hr_flat_element(flat, first)) % 64;
+    return gap > 0 ? gap / flat->element_bytes : most;
+}
+
 /* A kernel of a module, or the one that was built around a caller's source. */
 typedef struct hr_sweep_kernel {
     const char *module;
@@ -34,6 +44,7 @@ HR_INLINE uint64_t hr_bytes_to_cache_line(const void *on_gpu) {
 typedef struct hr_sweep_job {
     const hr_flat *input;
     const hr_flat *other; /* or NULL */
+    uint64_t first;       /* as in hr_piecework; only a search can start past 0 */
     uint64_t count;
     bool keeps_order; /* then alignment may not change how elements are grouped */
     void *user_data;

@@ -56,6 +56,7 @@ static hr_status queue_pieces(const hr_call *call, const hr_sweep_job *job, void
     HR_TRY(hr_pad_take(gpu, call->stream, &run.pad, call->error));
     const hr_piecework work = {.input = job->input,
                                .other = job->other,
+                               .first = job->first,
                                .count = job->count,
                                .queue = queue_piece,
                                .state = &run};

@@ -22,9 +22,9 @@ static bool transform_task(void *shared, uint64_t task, int32_t worker) {
     const uint64_t end = hr_min_u64((task + 1) * run->task_length, job->output->count);
     hr_chunk_buffer gathered;
     hr_chunk_buffer results;
-    for (uint64_t at = task * run->task_length; at < end && !atomic_load(&run->stopped);
-         at += run->chunk_length) {
-        const size_t count = hr_min_u64(run->chunk_length, end - at);
+    for (uint64_t at = task * run->task_length, count = 0; at < end && !atomic_load(&run->stopped);
+         at += count) {
+        count = hr_chunk_length(job->output, at, end, run->chunk_length);
         const void *input = hr_flat_run(job->input, at, count, gathered.bytes);
         void *output =
             hr_flat_is_dense(job->output) ? hr_flat_element(job->output, at) : results.bytes;

@@ -214,12 +214,35 @@ static void source_is_cached_by_type(hr_context *context) {
     hr_array_free(floats);
 }
 
+/* The square root is in double, and the rest would be ambiguous or unknown in NVRTC's own C++. */
+static void source_follows_cs_rules(hr_context *context) {
+    hr_array *input = test_filled_array(context, HR_FLOAT32, 1, (hr_scalar){.as_float = 2});
+    double sum = 0;
+    void *on_gpu = test_device_new(context, &sum, sizeof sum);
+    const hr_operator operation = own(
+        NULL,
+        "#include <float.h>\n"
+        "static const float limits[] = {FLT_MAX, INFINITY};\n"
+        "void f(T x, double *sum) { *sum = sqrt(x) + floor((int)x) + fmin(limits[x > 0], 1.0); }",
+        on_gpu);
+    hr_error error;
+    assert_ok(hr_for_each(context, hr_array_view(input), &operation, NULL, &error), error);
+    test_device_read(context, &sum, on_gpu, sizeof sum);
+    assert_true(sum == sqrt(2.0) + 2 + 1);
+    float kept = 0;
+    test_device_read(context, &kept, hr_array_view(input)->data, sizeof kept);
+    assert_true(kept == 2);
+    test_device_free(context, on_gpu, sizeof sum);
+    hr_array_free(input);
+}
+
 static void bad_source_gets_the_compilers_message(hr_context *context) {
     const char *const cases[][2] = {
         {"T f(T x) {\n  return x + oops;\n}", "source(2): error: identifier \"oops\" is undefined"},
         {"T g(T x) { return x; }", "\"f\" is undefined"},
         {"T f(T a, T b) { return a; }", "f must take one element"},
         {"T f(T x) { x * 2; }", "missing return"},
+        {"void f(T x) { x *= 2; }", "f must return its result"},
     };
     hr_array *array = test_filled_array(context, HR_INT32, 3, (hr_scalar){0});
     for (size_t i = 0; i < HR_COUNT_OF(cases); i++) {
@@ -283,16 +306,21 @@ static void stops_early(hr_context *context) {
     operation.callback = count_and_match;
     assert_ok(hr_find(context, view, &operation, &options, &index, &error), error);
     assert_int_equal(index, 0);
-    assert_in_range(shown, 4 * HR_CHUNK_BYTES, 8 * HR_CHUNK_BYTES);
+    assert_in_range(shown, 4, 8 * HR_CHUNK_BYTES);
     hr_array_free(array);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST_ON_BOTH(finds_by_predicate),        TEST_ON_BOTH(compares_by_comparator),
-        TEST_ON_BOTH(reduces_by_reduction),      TEST_ON_BOTH(transforms_each_element_once),
-        TEST_ON_GPU(source_is_cached_by_type),   TEST_ON_GPU(bad_source_gets_the_compilers_message),
-        TEST_ON_BOTH(needs_code_for_its_device), TEST_ON_CPU(stops_early),
+        TEST_ON_BOTH(finds_by_predicate),
+        TEST_ON_BOTH(compares_by_comparator),
+        TEST_ON_BOTH(reduces_by_reduction),
+        TEST_ON_BOTH(transforms_each_element_once),
+        TEST_ON_GPU(source_is_cached_by_type),
+        TEST_ON_GPU(source_follows_cs_rules),
+        TEST_ON_GPU(bad_source_gets_the_compilers_message),
+        TEST_ON_BOTH(needs_code_for_its_device),
+        TEST_ON_CPU(stops_early),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -222,6 +222,11 @@ static void several_pieces(hr_context *context) {
     const hr_view view = {row->data, row->device, HR_INT64, 2, shape, (int64_t[]){1, 0}};
     assert_int_equal(find(context, &view, built_in(HR_GREATER, (hr_scalar){0}), 0), 17 * 1000);
     assert_int_equal(find(context, &view, built_in(HR_GREATER, (hr_scalar){1}), 1), 4199 * 1000);
+    assert_int_equal(find(context, &view, built_in(HR_GREATER, (hr_scalar){1}), 0), 4199 * 1000);
+    assert_int_equal(find(context, &view, built_in(HR_GREATER, (hr_scalar){0}), 1), 17 * 1000);
+    const hr_view endless = {
+        row->data, row->device, HR_INT64, 2, (int64_t[]){1L << 40, 4200}, (int64_t[]){0, 1}};
+    assert_int_equal(find(context, &endless, built_in(HR_GREATER, (hr_scalar){1}), 0), 4199);
     hr_array_free(array);
 }
 

@@ -156,6 +156,19 @@ static void scratch_is_the_callers(hr_context *supplier) {
     hr_array_free(input);
 }
 
+static void host_buffers_are_not_the_callers(hr_context *supplier) {
+    hr_array *input = test_filled_array(supplier, HR_INT32, 200000, (hr_scalar){1});
+    test_set_element(supplier, hr_array_view(input), 5, (hr_scalar){INT32_MAX});
+    test_ledger ledger = {.supplier = supplier, .refuse_from = 1};
+    hr_context *context = test_ledger_context(&ledger);
+    uint64_t distinct = 0;
+    hr_error error;
+    assert_ok(hr_count_distinct(context, hr_array_view(input), NULL, &distinct, &error), error);
+    assert_int_equal(distinct, 2);
+    test_ledger_close(&ledger, context);
+    hr_array_free(input);
+}
+
 /* A failure between two kernels leaves counters that the next call must not trust. */
 static void every_driver_call_may_fail(void **state) {
     (void)state;
@@ -199,9 +212,9 @@ static void progress_cancels(hr_context *context) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST_ON_GPU(device_results_only_queue), TEST_ON_BOTH(threads_share_a_context),
-        TEST_ON_GPU(scratch_is_the_callers),    cmocka_unit_test(every_driver_call_may_fail),
-        TEST_ON_CPU(progress_cancels),
+        TEST_ON_GPU(device_results_only_queue),       TEST_ON_BOTH(threads_share_a_context),
+        TEST_ON_GPU(scratch_is_the_callers),          TEST_ON_CPU(host_buffers_are_not_the_callers),
+        cmocka_unit_test(every_driver_call_may_fail), TEST_ON_CPU(progress_cancels),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -56,3 +56,4 @@ HR_DRIVER_FUNCTIONS(SAME_SIGNATURE)
     static_assert(same_signature(decltype(hr_nvrtc::symbol){}, decltype(&symbol){}), #symbol);
 HR_NVRTC_FUNCTIONS(SAME_IN_NVRTC)
 static_assert(HR_NVRTC_ERROR_COMPILATION == NVRTC_ERROR_COMPILATION);
+static_assert(HR_NVRTC_ERROR_INVALID_OPTION == NVRTC_ERROR_INVALID_OPTION);
