@@ -97,8 +97,7 @@ static void find_cells(const hr_bin_index *index, const uint64_t *keys, size_t c
     levels[index->simd](index, keys, count, cells);
 }
 
-/* Counts in each entry the bins that end in that cell, and marks it if the next starts there too.
- */
+/* Counts in each entry the bins that end in its cell, and marks it if the next starts there. */
 static void count_bin_ends(hr_bin_index *index) {
     const uint64_t used = index->bins->used;
     uint64_t last_keys[HR_BATCH_KEYS];
@@ -179,6 +178,7 @@ void hr_bin_index_find(const hr_bin_index *index, const uint64_t *restrict keys,
     size_t doubts = 0;
     find_cells(index, keys, count, cells);
     const uint32_t *entries = index->entries;
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
         const uint32_t entry = entries[cells[i]];
         found[i] = entry / 2;

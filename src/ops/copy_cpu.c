@@ -6,6 +6,9 @@
 
 /* Each side of a tile that is reordered: small enough for both to stay in the L2 cache. */
 #define TILE_BYTES (64 * HR_KIB)
+/* A transpose of long axes is soon done with each line of the cache, and gains from long runs. */
+#define LONG_AXIS 256
+#define LONG_TILE_BYTES (1 * HR_MIB)
 /* Less is not worth waking a thread for. */
 #define LEAST_TASK_BYTES (256 * HR_KIB)
 /* Long tasks let memcpy write past the caches. This many bytes still take only milliseconds. */
@@ -83,7 +86,10 @@ hr_status hr_copy_cpu(const hr_call *call, const hr_copy_plan *plan) {
     hr_copy_plan_source_order(plan, source_order);
     const bool streams =
         source_order[0] == 0 && plan->axes[0].extent * plan->item_bytes >= CACHE_LINE_BYTES;
-    const uint64_t tile_bytes = streams ? task_bytes : TILE_BYTES;
+    const bool is_long =
+        hr_min_u64(plan->axes[0].extent, plan->axes[source_order[0]].extent) >= LONG_AXIS;
+    const uint64_t tile_bytes =
+        streams ? task_bytes : hr_min_u64(is_long ? LONG_TILE_BYTES : TILE_BYTES, task_bytes);
 
     copy_job job;
     job.plan = plan;

@@ -103,7 +103,15 @@ HR_INLINE void transpose_square(char *to, int64_t to_pitch, const char *from, in
 
 /* Wide items move in blocks of several squares, so as to use more of each line of the cache. */
 HR_INLINE int64_t block_side(int64_t size) {
-    return size == 1 ? SQUARE_BYTES : SHORT_LINE;
+    return size == 1 ? SQUARE_BYTES : size == 8 ? SHORT_LINE / 2 : SHORT_LINE;
+}
+
+/* No hardware follows so many rows at once, which costs 8-byte items a third of their speed. Two
+ * blocks share each line of the source, so each fetches half of the rows, two lines ahead. */
+HR_INLINE void prefetch_wide_block(const char *from, int64_t from_pitch, int64_t y) {
+    for (int64_t i = 0; i < 2; i++) {
+        __builtin_prefetch(from + (i + (y & 4) / 2) * from_pitch + (y + 16) * 8);
+    }
 }
 
 HR_INLINE void transpose_block(char *to, int64_t to_pitch, const char *from, int64_t from_pitch,
@@ -129,12 +137,16 @@ HR_INLINE void copy_plane(char *to, const char *from, hr_copy_axis inner, hr_cop
     const int64_t side = block_side(size);
     const bool crosses =
         inner.to_stride == size && outer.from_stride == size && inner.from_stride != size;
-    if (!crosses || hr_min_u64(inner.extent, outer.extent) < (uint64_t)side) {
+    if (!crosses ||
+        hr_min_u64(inner.extent, outer.extent) < hr_max_u64((uint64_t)side, SHORT_LINE)) {
         copy_lines(to, from, inner, outer, size);
         return;
     }
     for (int64_t y = 0; y < (int64_t)outer.extent; y = next_block(y, side, outer.extent)) {
         for (int64_t x = 0; x < (int64_t)inner.extent; x = next_block(x, side, inner.extent)) {
+            if (size == 8) {
+                prefetch_wide_block(from + x * inner.from_stride, inner.from_stride, y);
+            }
             transpose_block(to + y * outer.to_stride + x * size, outer.to_stride,
                             from + x * inner.from_stride + y * size, inner.from_stride, size);
         }

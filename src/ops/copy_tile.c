@@ -49,7 +49,7 @@ static bool plan_sweep(const hr_copy_plan *plan, const hr_copy_tile *tile, bool 
         const uint32_t extent = (uint32_t)tile->extents[axis];
         const uint32_t shared_stride = tile->shared_strides[axis];
         const uint32_t covered =
-            (uint32_t)hr_min_u64(extent, HR_COPY_TILE_THREADS / sweep->threads);
+            (uint32_t)hr_min_u64(extent, HR_COPY_TILE_THREADS / (uint32_t)sweep->threads);
         if (covered > 1) {
             sweep->axes[sweep->axis_count++] =
                 (hr_copy_thread_axis){(uint16_t)covered, (uint16_t)shared_stride, (int32_t)stride,

@@ -3,9 +3,12 @@
 
 #include "core/error.h"
 #include "ops/bins_index.h"
-#include "ops/key_batch.h"
+#include "ops/sieve.h"
 
 #include <stdlib.h>
+
+/* Dropping one key from a batch costs about this share of finding every key's bin. */
+#define TIE_SHARE 16
 
 typedef struct counting {
     const hr_histogram_job *job;
@@ -40,6 +43,34 @@ static void tally_keys(void *shared, hr_key_batch *batch, int32_t worker) {
     }
 }
 
+static bool first_key_recurs(const hr_key_batch *batch) {
+    bool recurs = false;
+    for (size_t i = 1; i < hr_min_u64(batch->count, 4 * (size_t)TIE_SHARE); i++) {
+        recurs |= batch->keys[i] == batch->keys[0];
+    }
+    return recurs;
+}
+
+/* Takes frequent keys out of the batch, and counts all that are equal at once. */
+static void tally_ties(const hr_bin_index *index, hr_key_batch *batch, uint64_t *tally) {
+    const hr_sieve_loops *loops = hr_sieve_loops_for(index->simd);
+    uint64_t keys[TIE_SHARE];
+    uint64_t weights[TIE_SHARE];
+    size_t count = 0;
+    for (bool repays = true; repays; count++) {
+        const size_t before = batch->count;
+        keys[count] = batch->keys[0];
+        loops->drop_key(batch, keys[count]);
+        weights[count] = before - batch->count;
+        repays = weights[count] * TIE_SHARE >= before && batch->count > 0 && count + 1 < TIE_SHARE;
+    }
+    uint32_t found[TIE_SHARE];
+    hr_bin_index_find(index, keys, count, found);
+    for (size_t i = 0; i < count; i++) {
+        tally[found[i]] += weights[i];
+    }
+}
+
 static void tally_bins(void *shared, hr_key_batch *batch, int32_t worker) {
     const counting *run = shared;
     const hr_bins *bins = &run->job->bins;
@@ -51,7 +82,11 @@ static void tally_bins(void *shared, hr_key_batch *batch, int32_t worker) {
         tally[found[0]] += batch->count;
         return;
     }
+    if (first_key_recurs(batch)) {
+        tally_ties(&run->index, batch, tally);
+    }
     hr_bin_index_find(&run->index, batch->keys, batch->count, found);
+#pragma GCC unroll 4
     for (size_t i = 0, count = batch->count; i < count; i++) {
         tally[found[i]]++;
     }

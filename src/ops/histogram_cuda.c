@@ -6,6 +6,7 @@
 #include "cuda/pad.h"
 #include "ops/checks.h"
 #include "ops/histogram_params.h"
+#include "ops/kinds.h"
 #include "ops/pieces.h"
 #include "ops/result.h"
 
@@ -37,15 +38,9 @@ typedef struct histogram_plan {
 } histogram_plan;
 
 static const char *kernel_name(const hr_key_format *format, bool in_shared) {
-    static const char *const names[][2] = {
-        {"histogram_many_int8", "histogram_int8"},
-        {"histogram_many_int16", "histogram_int16"},
-        {"histogram_many_int32", "histogram_int32"},
-        {"histogram_many_int64", "histogram_int64"},
-        {"histogram_many_float32", "histogram_float32"},
-        {"histogram_many_float64", "histogram_float64"},
-    };
-    return names[__builtin_ctz(format->bytes) + (format->is_float ? 2 : 0)][in_shared];
+    static const char *const for_shared[] = HR_KIND_NAMES("histogram");
+    static const char *const for_memory[] = HR_KIND_NAMES("histogram_many");
+    return (in_shared ? for_shared : for_memory)[hr_kind_of(format)];
 }
 
 static uint32_t block_count(const hr_gpu *gpu, uint64_t items) {

@@ -19,17 +19,7 @@ HR_INLINE void load_narrow(const hr_key_format *format, const char *restrict dat
     uint32_t least = UINT32_MAX;
     uint32_t greatest = 0;
     for (size_t i = 0; i < count; i++) {
-        uint32_t bits = 0;
-        if (bytes == sizeof(uint8_t)) {
-            bits = (uint8_t)data[i];
-        } else if (bytes == sizeof(uint16_t)) {
-            uint16_t half = 0;
-            memcpy(&half, data + i * bytes, sizeof half);
-            bits = half;
-        } else {
-            memcpy(&bits, data + i * bytes, sizeof bits);
-        }
-        const uint32_t key = bits ^ (sign_bit | (fold & (0 - (bits >> 31))));
+        const uint32_t key = hr_narrow_key(data, i, bytes, sign_bit, fold);
         least = key < least ? key : least;
         greatest = key > greatest ? key : greatest;
         batch->keys[i] = key;
@@ -46,9 +36,7 @@ HR_INLINE void load_wide(const hr_key_format *format, const char *restrict data,
     uint64_t least = UINT64_MAX;
     uint64_t greatest = 0;
     for (size_t i = 0; i < count; i++) {
-        uint64_t bits = 0;
-        memcpy(&bits, data + i * sizeof bits, sizeof bits);
-        const uint64_t key = bits ^ (sign_bit | (fold & (0 - (bits >> 63))));
+        const uint64_t key = hr_wide_key(data, i, sign_bit, fold);
         least = hr_min_u64(least, key);
         greatest = hr_max_u64(greatest, key);
         batch->keys[i] = key;

@@ -18,6 +18,30 @@ typedef struct hr_key_batch {
     _Alignas(64) uint64_t keys[HR_BATCH_KEYS];
 } hr_key_batch;
 
+/* hr_bits_to_key for element `i` of a dense run, in forms that compilers vectorise. `fold` is all
+ * ones for floats, and otherwise 0. */
+HR_INLINE uint32_t hr_narrow_key(const void *elements, size_t i, size_t bytes, uint32_t sign_bit,
+                                 uint32_t fold) {
+    const char *element = (const char *)elements + i * bytes;
+    if (bytes == sizeof(uint8_t)) {
+        return (uint8_t)*element ^ sign_bit;
+    }
+    if (bytes == sizeof(uint16_t)) {
+        uint16_t half = 0;
+        memcpy(&half, element, sizeof half);
+        return half ^ sign_bit;
+    }
+    uint32_t bits = 0;
+    memcpy(&bits, element, sizeof bits);
+    return bits ^ (sign_bit | (fold & (0 - (bits >> 31))));
+}
+
+HR_INLINE uint64_t hr_wide_key(const void *elements, size_t i, uint64_t sign_bit, uint64_t fold) {
+    uint64_t bits = 0;
+    memcpy(&bits, (const char *)elements + i * sizeof bits, sizeof bits);
+    return bits ^ (sign_bit | (fold & (0 - (bits >> 63))));
+}
+
 /* May overwrite the batch. */
 typedef void (*hr_key_batch_fn)(void *shared, hr_key_batch *batch, int32_t worker);
 

@@ -1,6 +1,6 @@
-/* Radix selection. Each pass over the input counts the next digit of the keys that begin as one of
- * the wanted keys does. Once few such candidates are left, one more pass collects them, and the
- * search ends in the cache. */
+/* Radix selection, for whatever quantile_sample.c does not find. Each pass over the input counts
+ * the next digit of the keys that begin as one of the wanted keys does. Once few such candidates
+ * are left, one more pass collects them, and the search ends in the cache. */
 #include "ops/quantile.h"
 
 #include "core/error.h"
@@ -19,7 +19,8 @@ enum {
     LEAST_PASS_BITS = 4,
     FILTER_BITS = 12,
     SPLIT_BITS = 10,
-    INSERTION_KEYS = 16
+    INSERTION_KEYS = 16,
+    MOST_SAMPLED_QUANTILES = 4
 };
 
 typedef struct target {
@@ -321,7 +322,7 @@ static uint64_t key_at(const selection *run, uint64_t rank) {
     return found->key;
 }
 
-hr_status hr_quantile_cpu(const hr_call *call, const hr_quantile_job *job) {
+static hr_status select_by_radix(const hr_call *call, const hr_quantile_job *job) {
     const hr_quantile_rules *rules = &job->rules;
     selection run = {.call = call,
                      .job = job,
@@ -345,4 +346,19 @@ hr_status hr_quantile_cpu(const hr_call *call, const hr_quantile_job *job) {
     }
     free(run.targets);
     return status;
+}
+
+hr_status hr_quantile_cpu(const hr_call *call, const hr_quantile_job *job) {
+    /* Each quantile has a pass of its own, and so many cost about what radix selection does. */
+    const uint64_t most = job->rules.format.bytes == 1 ? 1 : MOST_SAMPLED_QUANTILES;
+    hr_scalar found[MOST_SAMPLED_QUANTILES];
+    bool is_found = job->count <= most && job->input.count > FEW_KEYS;
+    for (uint64_t i = 0; is_found && i < job->count; i++) {
+        HR_TRY(hr_quantile_by_sample(call, job, job->q[i], &found[i], &is_found));
+    }
+    if (!is_found) {
+        return select_by_radix(call, job);
+    }
+    memcpy(job->quantiles, found, job->count * sizeof *found);
+    return HR_OK;
 }

@@ -300,6 +300,25 @@ static void long_inputs(hr_context *context) {
     }
 }
 
+/* From one frequent value to more than the CPU counts apart, some of them outside the edges, with
+ * and without others in between. */
+static void frequent_values(hr_context *context) {
+    static const hr_dtype types[] = {HR_INT32, HR_UINT64, HR_FLOAT32, HR_FLOAT64};
+    test_random random = {9};
+    for (uint64_t i = 0; i < 48; i++) {
+        const row input = row_new(types[i % 4], 1500 + 37 * i);
+        for (uint64_t place = 0; place < input.length; place++) {
+            const bool is_rare = i % 3 == 0 && test_random_below(&random, 4) == 0;
+            const uint64_t run = i % 3 == 1 ? place / 33 : test_random_next(&random);
+            set_nearest(input, place, is_rare ? run % 1000 : run % (1 + i / 2) * 40);
+        }
+        const row edges = edges_among(input, input.dtype, 5, &random);
+        check_counts(context, input, (test_placement){TEST_LAYOUT_DENSE, 1}, edges, NULL, i);
+        free(edges.values);
+        free(input.values);
+    }
+}
+
 /* Enough elements for two sweeps, whatever the size of shared memory. The given edges repeat at
  * first, so that one sweep has no keys at all. */
 static void several_sweeps(hr_context *context) {
@@ -336,6 +355,7 @@ int main(void) {
         TEST_ON_EVERY_LEVEL(every_type_against_every_type_of_edge),
         TEST_ON_BOTH(many_bins),
         TEST_ON_BOTH(long_inputs),
+        TEST_ON_EVERY_LEVEL(frequent_values),
         TEST_ON_GPU(several_sweeps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -6,6 +6,7 @@
 
 #include "context/context.h"
 #include "core/dtype.h"
+#include "ops/quantile.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -193,6 +194,42 @@ static void more_quantiles_than_share_a_pass(hr_context *context) {
     }
 }
 
+/* Up to four quantiles are each sought between two keys of a sample. */
+static void few_quantiles_of_every_type(hr_context *context) {
+    for (uint64_t i = 0; i < 10 * (uint64_t)TEST_FILL_COUNT; i++) {
+        const test_case each = {context,
+                                (hr_dtype)(HR_INT8 + i / TEST_FILL_COUNT),
+                                2049 + 13 * i,
+                                (test_fill)(i % TEST_FILL_COUNT),
+                                {i % 3 == 0 ? TEST_LAYOUT_PADDED : TEST_LAYOUT_DENSE, 1},
+                                {0},
+                                i};
+        check_generated(&each, 1 + i % 4, 0);
+    }
+}
+
+/* The sampled elements are all too low, all too high, too far apart, or all missing. */
+static void samples_that_mislead(hr_context *context) {
+    static const long double sampled[][2] = {{-1, -2}, {1e6, 2e6}, {-1, 1e6}, {NAN, NAN}};
+    static const double q[] = {0, 0.5, 1};
+    const uint64_t length = 5000;
+    const uint32_t size = hr_sample_size(length);
+    void *values = malloc(length * sizeof(double));
+    for (size_t i = 0; i < 2 * HR_COUNT_OF(sampled); i++) {
+        const hr_dtype dtype = i % 2 == 0 ? HR_FLOAT32 : HR_FLOAT64;
+        for (uint64_t place = 0; place < length; place++) {
+            test_set_value(dtype, values, place, (long double)(place * 7919 % length));
+        }
+        for (uint32_t k = 0; k < size; k++) {
+            test_set_value(dtype, values, hr_sample_place(length, size, k), sampled[i / 2][k % 2]);
+        }
+        for (size_t k = 0; k < HR_COUNT_OF(q); k++) {
+            check(context, (problem){dtype, length, values, {0}, q + k, 1, {.skip_nan = 1}, 0, 0});
+        }
+    }
+    free(values);
+}
+
 static void little_working_memory(hr_context *context) {
     for (uint64_t i = 0; i < TEST_FILL_COUNT; i++) {
         const test_case each = {context, HR_FLOAT64, 20000, (test_fill)i, {0}, {0}, i};
@@ -232,8 +269,9 @@ static void extremes_do_not_overflow(hr_context *context) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST_ON_EVERY_LEVEL(the_table_of_cases),        TEST_ON_BOTH(long_inputs),
-        TEST_ON_BOTH(more_quantiles_than_share_a_pass), TEST_ON_CPU(little_working_memory),
+        TEST_ON_EVERY_LEVEL(the_table_of_cases),          TEST_ON_BOTH(long_inputs),
+        TEST_ON_BOTH(more_quantiles_than_share_a_pass),   TEST_ON_CPU(little_working_memory),
+        TEST_ON_EVERY_LEVEL(few_quantiles_of_every_type), TEST_ON_CPU(samples_that_mislead),
         TEST_ON_BOTH(extremes_do_not_overflow),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
