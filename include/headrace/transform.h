@@ -33,7 +33,9 @@ typedef struct hr_cumsum_options {
 
 /* Prefix sums. `output` has as many elements as the input, in any shape, and may be the input
  * itself. Its type is the input's, or the 64-bit type of the same kind. Integers wrap. Floats are
- * added in float64 and rounded when stored, and are as reproducible as hr_sum's. */
+ * added in float64 and rounded when stored, and are as reproducible as hr_sum's. They are not
+ * added strictly in turn, so if their magnitudes add up to more than DBL_MAX, a sum may be infinite
+ * or NaN where NumPy's is not, or the reverse. */
 HR_API HR_NODISCARD hr_status hr_cumsum(hr_context *context, const hr_view *input,
                                         const hr_view *output,
                                         const hr_cumsum_options *cumsum_options,
