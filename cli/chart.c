@@ -104,10 +104,10 @@ static void draw_axis(FILE *stream, const histogram *chart, const bars *drawn, i
 void histogram_draw(FILE *stream, const histogram *chart, bool of_integers) {
     const bars drawn = bars_of(chart);
     (void)fprintf(stream,
-                  "%zu bin%s of width %.*g; %" PRIu64 " pixels below and %" PRIu64 " above%s\n",
+                  "%zu bin%s of width %.*g; %" PRIu64 " pixel%s below and %" PRIu64 " above%s\n",
                   chart->bins, chart->bins == 1 ? "" : "s", of_integers ? DBL_DIG : 3,
-                  chart->edges[1] - chart->edges[0], chart->below, chart->above,
-                  drawn.is_logarithmic ? "; log scale" : "");
+                  chart->edges[1] - chart->edges[0], chart->below, chart->below == 1 ? "" : "s",
+                  chart->above, drawn.is_logarithmic ? "; log scale" : "");
     const label peak = label_of("%" PRIu64, drawn.peak);
     const int margin = (int)strlen(peak.text);
     for (int row = ROWS - 1; row >= 0; row--) {

@@ -136,7 +136,12 @@ hr_status distribution_measure(const summarised_image *image, const arguments *a
 
     const bool of_integers = dtype_kind(image->view->dtype) != 'f';
     const span range = span_to_show(at);
-    if (asked->bins > 0 && isfinite(range.low)) {
+    /* An integer's bins end at halves, which a double has only up to here. Beyond, they must be
+     * wider than its steps, of up to 2048. */
+    const double reach = of_integers ? EXACT_INTEGERS / 2 : INFINITY;
+    const bool can_part = range.high - range.low >= (double)asked->bins * 4096 ||
+                          fmax(-range.low, range.high) < reach;
+    if (asked->bins > 0 && isfinite(range.low) && can_part) {
         (of_integers ? place_integer_bins : place_float_bins)(range, (size_t)asked->bins,
                                                               &spread->histogram);
         status = count_bins(image, &spread->histogram, error);

@@ -4,6 +4,9 @@
 
 #include "job.h"
 
+/* A double holds every integer up to this. */
+#define EXACT_INTEGERS 0x1p53
+
 /* Bin i holds edges[i] <= x < edges[i + 1], and the last also its top edge. Bins of an integer
  * image hold equally many whole numbers, with edges halfway between two. */
 typedef struct histogram {

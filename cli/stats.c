@@ -94,6 +94,9 @@ static void add_moments(table *rows, const result *row, const arguments *asked) 
 
 static label quantile_label(const result *row, double value) {
     const bool is_whole = dtype_kind(row->dtype) != 'f' && fabs(value) >= 1e5;
+    if (is_whole && fabs(value) > EXACT_INTEGERS) {
+        return label_of("%.*e", DBL_DIG - 1, value); /* its last digits would be made up */
+    }
     return is_whole ? label_of("%.0f", value) : float_label(value, digits_for(&row->summary));
 }
 

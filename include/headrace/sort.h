@@ -27,9 +27,10 @@ typedef struct hr_sort_options {
 
 /* A stable sort, in the order of numpy.sort(kind="stable"): -0.0 equals +0.0, and NaNs equal each
  * other and lie above infinity. Every key keeps its bits. Each output has its input's type and
- * number of elements, and may be that input itself. Working memory has no default limit. It is
- * about the size of the keys and values, and as much again if a view is not dense. The CPU adds up
- * to 32 MiB for each thread, and a GPU 8 bytes for each segment. */
+ * number of elements, and may be that input itself; such a sort cannot be cancelled, as it would
+ * lose elements. Working memory has no default limit. It is about the size of the keys and values,
+ * and as much again if a view is not dense. The CPU adds up to 32 MiB for each thread, and a GPU 8
+ * bytes for each segment. */
 HR_API HR_NODISCARD hr_status hr_sort(hr_context *context, const hr_view *keys,
                                       const hr_view *sorted_keys,
                                       const hr_sort_options *sort_options,

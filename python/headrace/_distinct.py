@@ -15,6 +15,7 @@ from headrace._transform import copy
 
 _MIN_PRECISION = 4
 _MAX_PRECISION = 18
+_HASH_BITS = 64
 
 
 def count_distinct(x: object, *, stream: object = None, threads: int | None = None) -> np.intp:
@@ -53,6 +54,8 @@ class HyperLogLog:
                 f"registers must be 2**precision uint8, not {array.dtype} {array.shape}"
             )
         sketch = cls(precision)
+        if array.max() > (highest := _HASH_BITS - precision + 1):
+            raise ValueError(f"these are not a sketch's registers, which are at most {highest}")
         sketch._sketches[CPU] = borrow_input(array.copy())
         return sketch
 

@@ -74,20 +74,24 @@ def _extremes(view: View, stream: object, threads: int | None) -> list[Any]:
 def _edges_to_compare(
     edges: NDArray[Any], dtype: str, span: tuple[Number, Number] | None
 ) -> NDArray[Any]:
+    """NumPy tests elements against the caller's own ends, which its edges may have rounded."""
     if edges.dtype == np.float16:
-        return edges.astype(np.float32)
-    if (
-        span is None
-        or dtype not in ("int64", "uint64")
-        or -EXACT_IN_FLOAT64 < edges[0] <= edges[-1] < EXACT_IN_FLOAT64
-    ):
+        edges = edges.astype(np.float32)
+    if span is None:
         return np.ascontiguousarray(edges)
-    # NumPy rounds such integers to choose their bin, but not to see whether they are in range.
+    is_rounded = dtype in ("int64", "uint64") and max(-edges[0], edges[-1]) >= EXACT_IN_FLOAT64
+    is_mixed = type(span[0]) is not type(span[1]) and span[0] != span[1]
+    if not is_rounded and not (is_mixed and any(isinstance(end, np.generic) for end in span)):
+        return edges
     low, high = equal_elements(span[0], dtype)[0], equal_elements(span[1], dtype)[1]
+    if not is_rounded:
+        inner = edges[1:-1].astype(np.float64).clip(low, high)
+        return np.array([low, *inner, high], np.float64) if low <= high else edges
     if not LIMITS[dtype][0] <= low <= high <= LIMITS[dtype][1]:
         return edges
-    inner = [min(equal_elements(edge, dtype)[0], high) for edge in edges[1:-1]]
-    return np.array([low, *inner, high], dtype)
+    # Such integers are rounded to choose their bin, but not to see whether they are in range.
+    firsts = [max(low, min(equal_elements(edge, dtype)[0], high)) for edge in edges[1:-1]]
+    return np.array([low, *firsts, high], dtype)
 
 
 def quantile(

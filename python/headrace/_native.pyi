@@ -23,6 +23,7 @@ class View:
     shape: tuple[int, ...]
     size: int
     writable: bool
+    dense: bool  # contiguous, and in C order
 
 @final
 class Memory:

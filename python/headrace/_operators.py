@@ -56,6 +56,8 @@ def own_code(op: object, call: Call, x: View, results: np.dtype[Any]) -> "tuple[
         if data is not None and data.device != x.device:
             places = f"{device_name(data.device)}, not on {device_name(x.device)}"
             raise ValueError(f"the CudaSource's data is on {places}")
+        if data is not None and not data.dense:
+            raise ValueError("the CudaSource's data must be contiguous and in C order")
         return call, (op.code, data)
     if not callable(op):
         raise TypeError(f"op must be a callable or a CudaSource, not {type(op).__name__}")
@@ -74,10 +76,16 @@ def _on_blocks(
         block = np.frombuffer(a, elements)
         shape = block.shape
         returned = function(block) if b is None else function(block, np.frombuffer(b, elements))
+        if getattr(returned, "mask", None) is not None and isinstance(returned, np.ndarray):
+            raise TypeError("the callable must not return a masked array: fill it first")
         array = np.asarray(returned)
         if array.shape != shape:
             got = f"shape {array.shape}" if array.ndim else repr(returned)
             raise ValueError(f"the callable must return an array of shape {shape}, not {got}")
-        return array.astype(results, order="C", casting="same_kind", copy=False)
+        narrowed = array.astype(results, order="C", casting="same_kind", copy=False)
+        if results.kind != "f" and narrowed is not array and (narrowed != array).any():
+            lost = array[narrowed != array][0]
+            raise OverflowError(f"the callable returned {lost}, which does not fit in {results}")
+        return narrowed
 
     return run

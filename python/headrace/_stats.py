@@ -44,6 +44,8 @@ def _kept_axes(axis: SupportsIndex | Sequence[SupportsIndex] | None, ndim: int) 
     if axis is None:
         return []
     given = axis if isinstance(axis, Sequence) else [axis]
+    if ndim == 0 and given:
+        raise ValueError(f"axis is {axis}, but the array has no axes")
     reduced = {integer(each, "axis", -ndim, ndim - 1) % ndim for each in given}
     if len(reduced) < len(given):
         raise ValueError(f"axis {axis} names an axis twice")

@@ -136,6 +136,8 @@ def sort(
     """
     call, keys = begin(x, stream, threads)
     segments = None if offsets is None else borrow_input(offsets, stream)
+    if segments is not None and not segments.dense:
+        segments = borrow_input(copy(segments, stream=stream))
     if values is None:
         out, sorted_keys = output(call, out, keys.device, keys.dtype, (keys.size,))
         _native.sort(call, keys, sorted_keys, None, None, segments, descending)

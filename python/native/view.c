@@ -13,8 +13,19 @@ typedef struct view_object {
     long long size;
     int device;
     char writable;
+    char dense;     /* contiguous, and in C order */
     int64_t axes[]; /* the shape, then the strides */
 } view_object;
+
+static int is_dense(const hr_view *view) {
+    int dense = 1;
+    uint64_t expected = 1;
+    for (int32_t axis = view->ndim - 1; view->strides != NULL && axis >= 0; axis--) {
+        dense &= view->shape[axis] == 1 || (uint64_t)view->strides[axis] == expected;
+        expected *= (uint64_t)view->shape[axis];
+    }
+    return dense;
+}
 
 PyObject *view_new(PyObject *module, const hr_view *view, int writable, PyObject *owner) {
     if (view->ndim < 0 || view->ndim > MAX_AXES) {
@@ -40,6 +51,7 @@ PyObject *view_new(PyObject *module, const hr_view *view, int writable, PyObject
     self->size = (long long)size;
     self->device = view->device.kind == HR_DEVICE_CPU ? -1 : view->device.index;
     self->writable = (char)(writable != 0);
+    self->dense = (char)(size == 0 || is_dense(view));
     return (PyObject *)self;
 }
 
@@ -79,6 +91,7 @@ static PyObject *view_shape(PyObject *self, void *unused) {
 
 static PyMemberDef view_members[] = {
     {"device", T_INT, offsetof(view_object, device), READONLY, NULL},
+    {"dense", T_BOOL, offsetof(view_object, dense), READONLY, NULL},
     {"dtype", T_OBJECT_EX, offsetof(view_object, dtype_name), READONLY, NULL},
     {"size", T_LONGLONG, offsetof(view_object, size), READONLY, NULL},
     {"writable", T_BOOL, offsetof(view_object, writable), READONLY, NULL},

@@ -172,6 +172,8 @@ static hr_status sort(const hr_call *call, const hr_view *input, const hr_view *
                        .count = keys.count,
                        .value_bytes =
                            values.input != NULL ? (uint32_t)hr_dtype_size(values.input->dtype) : 0};
+    job.must_finish = hr_views_coincide(input, output) ||
+                      (values.input != NULL && hr_views_coincide(values.input, values.output));
     if (options.offsets != NULL) {
         HR_TRY(check_offsets(call, options.offsets, &keys, &values, &job.segments));
     }

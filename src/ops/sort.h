@@ -16,6 +16,7 @@ typedef struct hr_sort_job {
     uint32_t value_bytes; /* 1, 2, 4 or 8; 0 for keys alone */
     const void *values;
     void *sorted_values;
+    bool must_finish; /* since stopping would lose elements of an input that is sorted in place */
     hr_segments segments;   /* all zero for one sort of everything */
     uint64_t memory_in_use; /* the caller's own working memory, which counts towards the limit */
 } hr_sort_job;

@@ -55,6 +55,7 @@ typedef struct chunk {
 typedef struct sorting {
     const hr_call *call;
     hr_call tasks_call; /* reports the progress of the whole sort */
+    bool must_finish;
     hr_sorter sorter;
     hr_segments segments;
     uint64_t count;
@@ -80,7 +81,9 @@ static int report_progress(void *shared, uint64_t task, uint64_t tasks) {
     (void)task;
     (void)tasks;
     sorting *sort = shared;
-    return sort->call->progress(sort->call->progress_data, sort->finished_items, sort->count);
+    const hr_call *call = sort->call;
+    return call->progress(call->progress_data, sort->finished_items, sort->count) != 0 &&
+           !sort->must_finish;
 }
 
 static hr_status run_tasks(sorting *sort, uint64_t count, hr_task_fn run) {
@@ -323,6 +326,7 @@ hr_status hr_sort_cpu(const hr_call *call, const hr_sort_job *job) {
     sorting sort = {
         .call = call,
         .tasks_call = *call,
+        .must_finish = job->must_finish,
         .sorter = {hr_sort_order_of(job), hr_key_loops_for(key_bytes, simd), simd, key_bytes,
                    job->value_bytes},
         .segments =

@@ -245,6 +245,13 @@ static void progress_rises_and_can_cancel(hr_context *context) {
                          HR_ERROR_CANCELLED);
         assert_int_equal(seen.calls, stop_at);
     }
+    assert_int_equal(hr_sort(context, &keys->view, &sorted->view, NULL, NULL, NULL), HR_OK);
+    void *expected = test_array_read(sorted);
+    seen = (watcher){.stop_at = 8};
+    assert_int_equal(hr_sort(context, &keys->view, &keys->view, NULL, &options, NULL), HR_OK);
+    assert_true(seen.calls > seen.stop_at);
+    test_array_expect(keys, expected);
+    free(expected);
     test_array_free(keys);
     test_array_free(sorted);
     free(values);

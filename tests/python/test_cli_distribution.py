@@ -147,3 +147,9 @@ def test_real_images(cli, corpus, name):
     path = corpus / "fits" / name
     for row in images(cli("stats", path, "--json")):
         assert_distribution(row, fits.getdata(path, row["hdu"]))
+
+
+def test_rounded_integers_do_not_pass_for_exact_ones(cli, tmp_path):
+    text = cli("stats", write(tmp_path, 2**62 + np.arange(100))).stdout
+    assert "4.61168601842739e+18" in text
+    assert "of width" not in text

@@ -1,6 +1,7 @@
 """Histograms, quantiles and distinct values against NumPy."""
 
 import copy
+import itertools
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -221,3 +222,24 @@ def test_sketches_refuse():
         hr.HyperLogLog(5).merge(hr.HyperLogLog(6))
     with pytest.raises(TypeError, match="must be a HyperLogLog"):
         hr.HyperLogLog(5).merge(np.zeros(32, "u1"))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i4", "i8"])
+def test_a_range_may_mix_kinds_of_number(dtype):
+    scale = 0.1 if dtype[0] == "f" else 2**24 + 1
+    values = (np.arange(12) * scale).astype(dtype)
+    kinds = [float, np.float32, np.float64]
+    for low, high in itertools.permutations(kinds, 2):
+        for first, last in [(0, 9), (5, 6), (1, 7), (3, 11)]:
+            span = low(first * scale), high(last * scale)
+            try:
+                expected = np.histogram(values, 3, span)[0]
+            except ValueError:  # NumPy's own index has gone below its first edge
+                continue
+            assert_identical(hr.histogram(values, 3, span)[0], expected)
+
+
+def test_impossible_registers_are_refused():
+    assert hr.HyperLogLog.from_registers(bytes([61] * 16)).precision == 4
+    with pytest.raises(ValueError, match="at most 61"):
+        hr.HyperLogLog.from_registers(bytes([62] * 16))

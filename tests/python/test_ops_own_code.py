@@ -159,3 +159,19 @@ def test_sources(gpu, nvrtc):
     assert_identical(hr.transform(x, look_up, dtype="f4"), table[values.T + 100])
     hr.for_each(x, hr.CudaSource("T f(T x) { return x * 3; }"))
     assert_identical(x.base, values * 3)
+
+
+def test_a_callables_result_is_never_narrowed_or_unmasked():
+    x = np.uint8([100, 200])
+    assert_identical(hr.transform(x, lambda block: block.astype("u4") + 1), np.uint8([101, 201]))
+    with pytest.raises(OverflowError, match="400, which does not fit in uint8"):
+        hr.transform(x, lambda block: block.astype("u4") * 2)
+    with pytest.raises(TypeError, match="masked"):
+        hr.transform(x, lambda block: np.ma.masked_less(block, 150))
+
+
+def test_a_sources_data_must_be_dense(gpu):
+    x = placed(np.uint8([0, 1]), "cuda")
+    table = placed(np.arange(8, dtype="f4"), "cuda", lambda array: array[::2])
+    with pytest.raises(ValueError, match="contiguous"):
+        hr.for_each(x, hr.CudaSource("T f(T x, float *t) { return t[x]; }", data=table))

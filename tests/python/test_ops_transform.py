@@ -169,3 +169,8 @@ def test_empty_results(device):
     x = placed(np.empty((2, 0), "f4"), device)
     assert hr.sort(x).shape == hr.cumsum(x).shape == (0,)
     assert hr.copy(x).shape == hr.transform(x, "sqrt").shape == (2, 0)
+
+
+def test_sort_takes_strided_offsets():
+    got = hr.sort(np.arange(12)[::-1], offsets=np.arange(13)[::4])
+    assert_identical(got, np.arange(12).reshape(3, 4)[::-1].ravel())
