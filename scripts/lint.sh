@@ -21,6 +21,9 @@ borrowed=$(realpath "$BUILD/test")/lint-include
 mkdir -p "$borrowed"
 ln -sfn "$(cc -print-file-name=include)/sanitizer" "$borrowed/sanitizer"
 tidy=(clang-tidy -p "$BUILD/test" --quiet --extra-arg=-Wno-error "--extra-arg=-idirafter$borrowed")
+# The analyser follows paths until a budget is spent, which loops always do. At its default of
+# 225,000 steps for each function, it alone would take half of the time that the tests may.
+tidy+=(--extra-arg={-Xclang,-analyzer-config,-Xclang,max-nodes=20000})
 # The kernels are among these files, as the stand-in compiles them. Each file gets its own process,
 # because clang-tidy 14 misreads va_start in every file after the first.
 sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' "$BUILD/test/compile_commands.json" |

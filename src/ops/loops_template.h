@@ -145,7 +145,7 @@ HR_INLINE void NAMED(add_up)(const hr_reduce_rule *rule, const ELEMENT *run, siz
                              hr_scalar *sum) {
     /* Keys have no sign, so a word of them can be added up in place, which is faster than widening
      * each. A chunk of narrow ones fits in the word's two halves. */
-    const size_t per_word = sizeof(uint64_t) / sizeof(BITS);
+    const size_t per_word = 8 / sizeof(BITS);
     const uint64_t sign_bits = rule->sign_bit * (UINT64_MAX / (BITS)-1);
     const size_t words = count / per_word;
     uint64_t total = 0;

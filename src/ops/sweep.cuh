@@ -2,6 +2,7 @@
 #ifndef HR_OPS_SWEEP_CUH
 #define HR_OPS_SWEEP_CUH
 
+#include "cuda/grid.cuh"
 #include "cuda/warp.cuh"
 #include "ops/sweep_params.h"
 
@@ -52,13 +53,13 @@ struct hr_sweep_tile {
     static constexpr uint32_t length = HR_SWEEP_TILE_BYTES / sizeof(Widest);
     static constexpr uint32_t vectors = HR_SWEEP_TILE_BYTES / HR_SWEEP_THREADS / HR_VECTOR_BYTES;
     static constexpr uint32_t items = hr_vector<Widest>::items;
-    static constexpr uint32_t stride = HR_SWEEP_THREADS * items;
+    static constexpr uint64_t stride = uint64_t{HR_SWEEP_THREADS} * items;
 
     hr_words<T, items> words[vectors];
 
     /* Where a vector starts within the tile. */
     HR_DEVICE uint32_t place(uint32_t vector) {
-        return vector * stride + threadIdx.x * items;
+        return (vector * HR_SWEEP_THREADS + threadIdx.x) * items;
     }
 
     __device__ __forceinline__ hr_vector<T, items> at(uint32_t vector) const {
@@ -136,17 +137,5 @@ struct hr_sweep_tile {
         }
     }
 };
-
-/* Called by the whole block, and true in the one that comes last. That one sees whatever thread 0
- * of each other wrote before, if it reads past its own cache. The counter returns to zero. */
-HR_DEVICE bool hr_is_last_block(hr_sweep_counters *counters) {
-    bool is_last = false;
-    if (threadIdx.x == 0) {
-        __threadfence();
-        is_last = atomicInc(&counters->finished_blocks, gridDim.x - 1) == gridDim.x - 1;
-        __threadfence();
-    }
-    return __syncthreads_or(is_last);
-}
 
 #endif

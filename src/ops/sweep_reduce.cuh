@@ -58,7 +58,7 @@ HR_DEVICE bool hr_grid_reduce(const Reduction &reduction, const hr_sweep &sweep,
     if (threadIdx.x == 0) {
         totals[blockIdx.x] = total;
     }
-    if (!hr_is_last_block(sweep.counters)) {
+    if (!hr_is_last_block(&sweep.counters->finished_blocks)) {
         return false;
     }
     total = reduction.none();

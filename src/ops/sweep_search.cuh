@@ -97,7 +97,7 @@ HR_DEVICE void hr_search(const Test &test, const hr_search_params &params) {
         if (threadIdx.x == 0 && hit != UINT64_MAX) {
             atomicMax(&sweep.counters->first_hit, ~hit);
         }
-        if (sweep.result == nullptr || !hr_is_last_block(sweep.counters)) {
+        if (sweep.result == nullptr || !hr_is_last_block(&sweep.counters->finished_blocks)) {
             return;
         }
         hit = threadIdx.x == 0 ? ~atomicExch(&sweep.counters->first_hit, 0) : hit;

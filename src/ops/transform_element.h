@@ -24,13 +24,13 @@ HR_INLINE ELEMENT NAMED(transformed)(hr_builtin builtin, ELEMENT x, ELEMENT c, u
     case HR_MAXIMUM:
         return x <= c ? c : x;
     case HR_ABSOLUTE:
-        return sizeof x == sizeof(float) ? fabsf((float)x) : (ELEMENT)fabs(x);
+        return sizeof x == sizeof(float) ? fabsf((float)x) : (ELEMENT)fabs((double)x);
     case HR_NEGATE:
         return -x;
     case HR_DIVIDE:
         return x / c;
     case HR_SQRT:
-        return sizeof x == sizeof(float) ? sqrtf((float)x) : (ELEMENT)sqrt(x);
+        return sizeof x == sizeof(float) ? sqrtf((float)x) : (ELEMENT)sqrt((double)x);
     case HR_REPLACE_NAN:
         return isnan(x) ? c : x;
 #else

@@ -3,6 +3,7 @@
 #ifndef HR_OPS_VISIT_CUH
 #define HR_OPS_VISIT_CUH
 
+#include "cuda/grid.cuh"
 #include "cuda/kernel.cuh"
 
 #include <headrace/device/vector.h>
@@ -90,19 +91,6 @@ HR_DEVICE void hr_visit_items(const void *data, uint64_t count, uint32_t block, 
     for (uint32_t end = threadIdx.x; end < ends; end += blockDim.x) {
         visit(word{items[end < range.head ? end : count - ends + end]});
     }
-}
-
-/* True in the last block to get here, which then sees what the others wrote before. `arrivals`
- * starts at 0 and ends there. */
-HR_DEVICE bool hr_is_last_block(uint32_t *arrivals) {
-    __syncthreads();
-    bool is_last = false;
-    if (threadIdx.x == 0) {
-        __threadfence();
-        is_last = atomicInc(arrivals, gridDim.x - 1) == gridDim.x - 1;
-        __threadfence();
-    }
-    return __syncthreads_or(is_last) != 0;
 }
 
 HR_DEVICE void hr_add_to_total(uint64_t *total, uint32_t count) {

@@ -48,6 +48,13 @@ static hr_status run_each(hr_context *context, const hr_array *input, const hr_o
 static const hr_extreme expected[] = {{{0}, 3 * ROWS + ROWS - 2},
                                       {{ROWS * 100 - 1}, 3 * ROWS + ROWS - 2}};
 
+static bool is_right(const hr_extreme *results) {
+    return results[0].value.as_int == expected[0].value.as_int &&
+           results[0].index == expected[0].index &&
+           results[1].value.as_int == expected[1].value.as_int &&
+           results[1].index == expected[1].index;
+}
+
 static void expect_on_host(hr_context *context, const hr_array *input, const hr_options *options) {
     hr_extreme results[2];
     hr_error error;
@@ -110,7 +117,7 @@ static void *call_often(void *state) {
         hr_extreme results[2];
         self->right +=
             run_each(self->context, self->input, &self->options, results, NULL) == HR_OK &&
-            memcmp(results, expected, sizeof expected) == 0;
+            is_right(results);
     }
     return NULL;
 }
@@ -183,7 +190,7 @@ static void every_driver_call_may_fail(void **state) {
         const hr_status status = run_each(context, input, NULL, results, NULL);
         standin.fail_call(STANDIN_ANY_CALL, 0);
         struck = test_standin_counts().injected_faults > before.injected_faults;
-        assert_true(status == HR_OK ? memcmp(results, expected, sizeof expected) == 0 : struck);
+        assert_true(status == HR_OK ? is_right(results) : struck);
         assert_int_equal(test_standin_counts().pending_work, 0);
         expect_on_host(context, input, NULL);
         hr_array_free(input);

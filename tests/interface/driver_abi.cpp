@@ -29,7 +29,7 @@ constexpr bool stands_for() {
     if constexpr (std::is_enum_v<Theirs>) {
         return std::is_same_v<Ours, int> && sizeof(Theirs) == sizeof(int);
     } else if constexpr (std::is_same_v<Theirs, CUdeviceptr>) {
-        return std::is_void_v<OurTarget>;
+        return std::is_void_v<OurTarget> || std::is_same_v<Ours, Theirs>; /* a stream's id */
     } else if constexpr (std::is_pointer_v<Ours> && std::is_pointer_v<Theirs>) {
         return stands_for<OurTarget, TheirTarget>();
     } else if constexpr (std::is_same_v<Theirs, CUmemPoolProps>) {
