@@ -30,13 +30,13 @@ scripts/build.sh sanitize all -DHEADRACE_TESTS=ON -DHEADRACE_SANITIZE=address,un
 run_ctest "$BUILD/sanitize"
 
 if find_nvcc >/dev/null; then
-    step "Python tests, on the stand-in driver"
+    # Side by side, since pytest keeps only one core busy.
+    step "Python tests, on the stand-in driver; and the kernels, for every target of a release"
+    kernels=$(basename --multiple --suffix=.cu src/*/*.cu | xargs printf 'kernels/%s.fatbin ')
+    scripts/build.sh release "$kernels" -UHEADRACE_CUDA_ARCHS >"$BUILD/release.log" 2>&1 &
     run_pytest HEADRACE_REQUIRE_GPU=1 \
         LD_LIBRARY_PATH="$build/standin${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
-
-    step "The kernels, for every target of a release"
-    kernels=$(basename --multiple --suffix=.cu src/*/*.cu | xargs printf 'kernels/%s.fatbin ')
-    scripts/build.sh release "$kernels" -UHEADRACE_CUDA_ARCHS
+    wait $! || fail "$(cat "$BUILD/release.log")"
 else
     step "Python tests, on the CPU only"
     run_pytest

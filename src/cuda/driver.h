@@ -25,6 +25,7 @@ enum {
     HR_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = 97,
     HR_CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED = 115,
     HR_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
+    HR_CU_POINTER_ATTRIBUTE_MEMORY_TYPE = 2,
     HR_CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL = 9,
     HR_CU_MEMPOOL_ATTR_RELEASE_THRESHOLD = 4,
     HR_CU_MEM_ALLOCATION_TYPE_PINNED = 1,
@@ -90,7 +91,7 @@ typedef struct hr_cu_pool_properties {
     X(cuMemcpyDtoHAsync_v2, (void *to, const void *from, size_t bytes, void *stream))              \
     X(cuMemcpyDtoDAsync_v2, (void *to, const void *from, size_t bytes, void *stream))              \
     X(cuMemsetD8Async, (void *memory, unsigned char value, size_t bytes, void *stream))            \
-    X(cuPointerGetAttribute, (void *value, int attribute, const void *pointer))
+    X(cuPointerGetAttributes, (unsigned count, int *attributes, void **values, const void *pointer))
 /* clang-format on */
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are parts of a declarator */

@@ -67,8 +67,14 @@ hr_status hr_gpu_describe(int32_t ordinal, hr_device_info *info, hr_error *error
 hr_status hr_gpu_of_pointer(const void *pointer, int32_t *ordinal, hr_error *error) {
     const hr_driver *driver = NULL;
     HR_TRY(hr_driver_get(&driver, error));
-    if (driver->cuPointerGetAttribute(ordinal, HR_CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, pointer) !=
-        HR_CUDA_SUCCESS) {
+    /* This form gives a type of 0 for other memory. The singular one fails, which compute-sanitizer
+     * would report in a program that has done nothing wrong. */
+    int attributes[] = {HR_CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                        HR_CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+    unsigned type = 0;
+    void *values[] = {&type, ordinal};
+    if (driver->cuPointerGetAttributes(2, attributes, values, pointer) != HR_CUDA_SUCCESS ||
+        type == 0) {
         return HR_FAIL(error, HR_ERROR_ARGUMENT, "%p is not an address in GPU memory", pointer);
     }
     return HR_OK;

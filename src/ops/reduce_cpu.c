@@ -238,9 +238,10 @@ hr_status hr_reduce_cpu(const hr_call *call, const hr_reduce_job *job) {
     if (job->reduction == HR_REDUCTION_CUSTOM) {
         return reduce_custom(call, &run);
     }
-    HR_TRY(hr_tasks_run(call, run.spans, reduce_span, &run));
+    const hr_call sized = hr_sweep_call(call, &job->input);
+    HR_TRY(hr_tasks_run(&sized, run.spans, reduce_span, &run));
     if (job->reduction == HR_REDUCTION_EXTREME) {
-        return finish_extreme(call, &run);
+        return finish_extreme(&sized, &run);
     }
     *(hr_scalar *)job->result = total_sum(&run);
     return HR_OK;

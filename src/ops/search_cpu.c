@@ -90,7 +90,8 @@ hr_status hr_search_cpu(const hr_call *call, const hr_search_job *job) {
         job->custom != NULL ? hr_key_format_of(HR_UINT8, NULL) : job->format;
     search_run run = {
         .job = job, .loops = hr_loops_for(&searched, call->context->simd), .first_hit = NO_HIT};
-    HR_TRY(hr_tasks_run(call, hr_divide_up(job->count * job->format.bytes, HR_TASK_BYTES),
+    const hr_call sized = job->custom != NULL ? *call : hr_sweep_call(call, job->a);
+    HR_TRY(hr_tasks_run(&sized, hr_divide_up(job->count * job->format.bytes, HR_TASK_BYTES),
                         search_task, &run));
     HR_TRY(hr_callback_status(call, atomic_load(&run.stopped)));
     const uint64_t hit = atomic_load(&run.first_hit);

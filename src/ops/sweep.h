@@ -11,10 +11,21 @@
  * cache for a second one. A task is at least some 20 us of chunks, which repays waking a thread. */
 #define HR_CHUNK_BYTES (16 * HR_KIB)
 #define HR_TASK_BYTES (256 * HR_KIB)
+#define HR_CACHED_BYTES HR_MIB
 
 typedef struct hr_chunk_buffer {
     _Alignas(64) char bytes[HR_CHUNK_BYTES];
 } hr_chunk_buffer;
+
+/* The call as a built-in operator should make it. Dense input that fits in one core's cache is
+ * probably there, and other cores would take longer to fetch it than this one does to finish. */
+HR_INLINE hr_call hr_sweep_call(const hr_call *call, const hr_flat *input) {
+    hr_call chosen = *call;
+    if (hr_flat_is_dense(input) && input->count * input->element_bytes <= HR_CACHED_BYTES) {
+        chosen.threads = 1;
+    }
+    return chosen;
+}
 
 /* The length of the chunk from element `first` on: at most `most`, and where possible up to a cache
  * line, since later loads and stores then never straddle two. */

@@ -47,7 +47,9 @@ hr_status hr_transform_cpu(const hr_call *call, const hr_transform_job *job) {
                          .loops = hr_loops_for(&job->format, call->context->simd),
                          .chunk_length = HR_CHUNK_BYTES / widest,
                          .task_length = HR_TASK_BYTES / widest};
-    HR_TRY(hr_tasks_run(call, hr_divide_up(job->output->count, run.task_length), transform_task,
+    const bool is_built_in = job->operation.builtin != HR_BUILTIN_NONE;
+    const hr_call sized = is_built_in ? hr_sweep_call(call, job->input) : *call;
+    HR_TRY(hr_tasks_run(&sized, hr_divide_up(job->output->count, run.task_length), transform_task,
                         &run));
     return hr_callback_status(call, atomic_load(&run.stopped));
 }

@@ -162,7 +162,8 @@ static hr_scalar result[MANY_BINS];
 
 static void device_results_do_not_wait(hr_context *context) {
     test_array *input = counting_numbers(context, TEST_LAYOUT_DENSE);
-    void *on_device = test_device_new(context, NULL, sizeof result);
+    memset(result, 0xff, sizeof result);
+    void *on_device = test_device_new(context, result, sizeof result);
     const hr_options options = {.struct_size = sizeof options, .result_device = context->device};
     for (size_t i = 0; i < HR_COUNT_OF(CALLS); i++) {
         assert_int_equal(call_on(input, CALLS[i], &options, on_device), HR_OK);

@@ -191,7 +191,7 @@ static void indices_in_permuted_views(hr_context *context) {
 }
 
 static void float_sums_are_reproducible(hr_context *context) {
-    const uint64_t length = 3 * HR_TASK_BYTES / sizeof(float) + 77;
+    const uint64_t length = HR_CACHED_BYTES / sizeof(float) + 77;
     const hr_simd best = context->simd;
     for (hr_dtype dtype = HR_FLOAT32; dtype <= HR_FLOAT64; dtype++) {
         void *values = test_values_new(dtype, length, TEST_FILL_RANDOM, 5);
@@ -229,6 +229,15 @@ static void several_pieces(hr_context *context) {
     assert_int_equal(extreme.index, 0);
     assert_int_equal(extreme.value.as_int, -2);
     hr_array_free(array);
+}
+
+static void long_enough_for_threads(hr_context *context) {
+    test_case each = {.context = context, .dtype = HR_FLOAT64, .first.offset = 1};
+    each.length = HR_CACHED_BYTES / sizeof(double) + 77;
+    for (each.fill = 0; each.fill < TEST_FILL_COUNT; each.fill++) {
+        each.seed = test_random_next(&(test_random){each.fill});
+        check_case(&each);
+    }
 }
 
 static void past_32_bits(hr_context *context) {
@@ -291,6 +300,7 @@ int main(void) {
         TEST_ON_BOTH(indices_in_permuted_views),
         TEST_ON_BOTH(float_sums_are_reproducible),
         TEST_ON_BOTH(several_pieces),
+        TEST_ON_CPU(long_enough_for_threads),
         TEST_ON_GPU(past_32_bits),
         TEST_ON_BOTH(refuses_bad_calls),
     };

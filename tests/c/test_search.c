@@ -230,6 +230,16 @@ static void several_pieces(hr_context *context) {
     hr_array_free(array);
 }
 
+static void long_enough_for_threads(hr_context *context) {
+    test_case each = {.context = context, .dtype = HR_FLOAT64, .first.offset = 1};
+    each.length = HR_CACHED_BYTES / sizeof(double) + 77;
+    for (each.fill = 0; each.fill < TEST_FILL_COUNT; each.fill++) {
+        each.seed = test_random_next(&(test_random){each.fill});
+        find_case(&each);
+        pair_case(&each);
+    }
+}
+
 static void past_32_bits(hr_context *context) {
     const int64_t length = ((int64_t)1 << 32) + 100;
     test_need_real_gpu(context, (uint64_t)length);
@@ -282,6 +292,7 @@ int main(void) {
         TEST_ON_EVERY_LEVEL(pairs_match_the_reference),
         TEST_ON_GPU(compare_is_one_kernel),
         TEST_ON_BOTH(several_pieces),
+        TEST_ON_CPU(long_enough_for_threads),
         TEST_ON_GPU(past_32_bits),
         TEST_ON_BOTH(refuses_bad_calls),
     };

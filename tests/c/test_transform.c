@@ -132,6 +132,15 @@ static void long_runs(hr_context *context) {
     }
 }
 
+static void long_enough_for_threads(hr_context *context) {
+    test_case each = {.context = context, .dtype = HR_FLOAT64, .first.offset = 1};
+    each.length = HR_CACHED_BYTES / sizeof(double) + 77;
+    for (each.fill = 0; each.fill < TEST_FILL_COUNT; each.fill++) {
+        each.seed = test_random_next(&(test_random){each.fill});
+        check_case(&each);
+    }
+}
+
 static void past_32_bits(hr_context *context) {
     const int64_t length = ((int64_t)1 << 32) + 100;
     test_need_real_gpu(context, (uint64_t)length);
@@ -239,6 +248,7 @@ int main(void) {
         TEST_ON_EVERY_LEVEL(matches_the_reference),
         TEST_ON_EVERY_LEVEL(every_operator_on_special_values),
         TEST_ON_GPU(long_runs),
+        TEST_ON_CPU(long_enough_for_threads),
         TEST_ON_GPU(past_32_bits),
         TEST_ON_BOTH(refuses_bad_calls),
         TEST_ON_CPU(overlap_is_judged_exactly),

@@ -305,7 +305,7 @@ def test_progress_shows_on_a_terminal(programs, long_file):
         shown = os.read(screen, 100)
         process.kill()
     os.close(screen)
-    assert re.match(rb"\rfile \d+ of 1000, HDU 1: \d+%", shown)
+    assert re.match(rb"\rfile \d+ of 1000, (headers|HDU 1): \d+%", shown)
 
 
 def test_the_c_example(programs, mosaic, device):

@@ -176,13 +176,17 @@ hr_cu_result cuMemFreeAsync(void *memory, void *stream) {
     return release(memory, MEMORY_DEVICE, target);
 }
 
-hr_cu_result cuPointerGetAttribute(void *value, int attribute, const void *pointer) {
+/* NOLINTNEXTLINE(readability-non-const-parameter): the driver's own signature */
+hr_cu_result cuPointerGetAttributes(unsigned count, int *attributes, void **values,
+                                    const void *pointer) {
     BEGIN_CALL(CALL_WITHOUT_CONTEXT);
-    REQUIRE(attribute == HR_CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, ERROR_INVALID_VALUE,
-            "an attribute that the stand-in lacks");
-    if (*find(pointer) == NULL) {
-        return ERROR_INVALID_VALUE;
+    const allocation *holder = *find(pointer);
+    const int type = holder == NULL ? 0 : holder->kind == MEMORY_PINNED ? 1 : 2; /* CUmemorytype */
+    for (unsigned i = 0; i < count; i++) {
+        const bool wants_type = attributes[i] == HR_CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+        REQUIRE(wants_type || attributes[i] == HR_CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                ERROR_INVALID_VALUE, "an attribute that the stand-in lacks");
+        *(int *)values[i] = wants_type ? type : 0;
     }
-    *(int *)value = 0;
     return HR_CUDA_SUCCESS;
 }
