@@ -27,6 +27,12 @@ HR_DEVICE hr_words<T, N> hr_words_of(const hr_vector<T, N> &vector) {
     return hr_bits_as<hr_words<T, N>>(vector);
 }
 
+HR_DEVICE void hr_prefetch([[maybe_unused]] const void *address) {
+#ifdef __CUDA_ARCH__
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
+#endif
+}
+
 /* Not inlined, since it is long and serves only the ends of a run. */
 template <typename T, size_t N, hr_cache Hint>
 static __device__ __noinline__ hr_words<T, N> hr_load_at_end(const T *data, uint64_t count,
@@ -82,16 +88,16 @@ struct hr_sweep_tile {
         return {uint64_t{index} * length - sweep.shortfall, sweep.count};
     }
 
-    /* For whole warps. Puts `fill` in the places past the range's end. */
+    /* Puts `fill` in the places past the range's end. */
     template <hr_cache Hint = HR_CACHE_READ_ONLY>
     __device__ __forceinline__ void load(const void *run, hr_tile_range part, T fill) {
         const T *data = static_cast<const T *>(run);
         const uint64_t own = part.first + place(0);
-        const uint64_t own_end = own + (vectors - 1) * stride + items;
-        if (!__all_sync(HR_ALL_LANES,
-                        hr_vector_is_inside<T, items>(data, part.end, own, own_end))) {
-            load_at_end<Hint>(data, part.end, own, fill);
-        } else if (uintptr_t(data + own) % hr_vector<T, items>::width == 0) {
+        const bool is_aligned = uintptr_t(data + own) % hr_vector<T, items>::width == 0;
+        if (!hr_vector_is_inside<T, items>(data, part.end, own,
+                                           own + (vectors - 1) * stride + items)) {
+            load_at_end<Hint>(data, part.end, own, is_aligned, fill);
+        } else if (is_aligned) {
 #pragma unroll
             for (uint32_t v = 0; v < vectors; v++) {
                 words[v] = hr_words_of(hr_vector_load<T, items>(data + own + v * stride, Hint));
@@ -105,21 +111,10 @@ struct hr_sweep_tile {
         }
     }
 
-    /* A small call is all ends, and a branch for each vector would make its loads wait in turn. So
-     * those that are not inside the range load its second vector, and are mended afterwards. */
+    /* A small call is all ends, so whole aligned vectors and absent ones are spared the call. */
     template <hr_cache Hint>
-    __device__ __forceinline__ void load_at_end(const T *data, uint64_t end, uint64_t own, T fill) {
-        const bool has_second = end >= uint64_t{3} * items;
-        bool is_loaded[vectors] = {};
-        if (has_second) {
-#pragma unroll
-            for (uint32_t v = 0; v < vectors; v++) {
-                const uint64_t first = own + v * stride;
-                is_loaded[v] = hr_vector_is_inside<T, items>(data, end, first, first + items);
-                words[v] = hr_words_of(hr_vector_load_unaligned<T, items>(
-                    data + (is_loaded[v] ? first : items), Hint));
-            }
-        }
+    __device__ __forceinline__ void load_at_end(const T *data, uint64_t end, uint64_t own,
+                                                bool is_aligned, T fill) {
         hr_vector<T, items> filled;
 #pragma unroll
         for (T &item : filled.item) {
@@ -127,9 +122,16 @@ struct hr_sweep_tile {
         }
 #pragma unroll
         for (uint32_t v = 0; v < vectors; v++) {
-            if (own + v * stride >= end) {
-                words[v] = hr_words_of(filled);
-            } else if (!is_loaded[v]) {
+            words[v] = hr_words_of(filled);
+            if (is_aligned && own + v * stride + items <= end) {
+                words[v] = hr_words_of(hr_vector_load<T, items>(data + own + v * stride, Hint));
+            } else if (v > 0 && own + v * stride < end) {
+                hr_prefetch(data + own + v * stride); /* or each call would wait in turn */
+            }
+        }
+#pragma unroll
+        for (uint32_t v = 0; v < vectors; v++) {
+            if (own + v * stride < end && !(is_aligned && own + v * stride + items <= end)) {
                 words[v] = hr_load_at_end<T, items, Hint>(data, end, own + v * stride, fill);
             }
         }
