@@ -130,15 +130,14 @@ static hr_status run_staged(transfer *self) {
     const uint64_t slot_count =
         hr_min_u64(2 * self->batch_slots, hr_divide_up(self->bytes, HR_SLOT_BYTES));
     self->scratch_bytes = hr_flat_is_dense(&self->gpu) ? 0 : hr_min_u64(self->bytes, HR_SLOT_BYTES);
-    hr_status status = hr_context_allocate(context, self->scratch_bytes, call->stream,
-                                           &self->scratch, call->error);
+    hr_status status = hr_call_allocate(call, self->scratch_bytes, &self->scratch);
     for (uint64_t i = 0; status == HR_OK && i < slot_count; i++) {
         status = hr_slot_take(context->gpu, &self->slots[i], call->error);
     }
     if (status == HR_OK) {
         status = run_batches(self);
     }
-    hr_context_release(context, self->scratch, self->scratch_bytes, call->stream);
+    hr_call_release(call, self->scratch, self->scratch_bytes);
     status = hr_wait_after(call, status);
     for (uint64_t i = 0; i < slot_count; i++) {
         hr_slot_return(context->gpu, self->slots[i]);

@@ -192,7 +192,7 @@ static hr_status count_in_memory(const hr_call *call, const hr_histogram_job *jo
     const size_t bytes = (edges + relayed) * sizeof(uint64_t);
     void *scratch = NULL;
     HR_TRY(hr_check_working_memory(call, bytes));
-    HR_TRY(hr_context_allocate(call->context, bytes, call->stream, &scratch, call->error));
+    HR_TRY(hr_call_allocate(call, bytes, &scratch));
     plan->params.counts = relayed > 0 ? (uint64_t *)scratch + edges : job->counts;
     hr_status status = queue_in_memory(call, job, plan, scratch);
     if (status == HR_OK && relayed > 0) {
@@ -200,7 +200,7 @@ static hr_status count_in_memory(const hr_call *call, const hr_histogram_job *jo
                                               relayed * sizeof(uint64_t), HR_DEVICE_TO_HOST,
                                               call->stream, call->error);
     }
-    hr_context_release(call->context, scratch, bytes, call->stream);
+    hr_call_release(call, scratch, bytes);
     return relayed > 0 ? hr_wait_after(call, status) : status;
 }
 
