@@ -131,7 +131,7 @@ void time_type(void *from, void *to) {
     }
     run.time_rate("sub-box, odd rows", rows(side + 1, side - 1, 4, 2), 85);
     run.time_rate("sub-box, rows of 1001", rows(ITEMS / 1001, 1001, 22, 0), 85);
-    run.time_rate("sub-box, rows of 101", rows(ITEMS / 101, 101, 2, 0), 0);
+    run.time_rate("sub-box, rows of 101", rows(ITEMS / 101, 101, 2, 0), 85);
     run.time_rate("transpose", transposition(side, side), transposing);
     run.time_rate("transpose", transposition(side, side), transposing, 1, 1);
     run.time_rate("transpose, odd extents", transposition(side + 1, side - 1), transposing);

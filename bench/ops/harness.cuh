@@ -271,12 +271,15 @@ inline double copy_us(void *to, const void *from, size_t bytes) {
 
 /* Lines */
 
-/* The rate must be at least `least_percent` of the floor's. `cub` is 0 if it was not timed. */
+/* The rate must be at least `least_percent` of the floor's, unless that is 0. `cub` is 0 if it was
+ * not timed. */
 inline void report_rate(const std::string &name, double ours, const char *floor_name, double floor,
                         double least_percent, double cub = 0) {
     const double percent = 100 * floor / ours;
-    printf("%-52s %9.1f  %-9s %9.1f  %5.1f%% >= %2.0f%%  %s", name.c_str(), ours, floor_name, floor,
-           percent, least_percent, percent >= least_percent ? "met" : "MISSED");
+    printf("%-52s %9.1f  %-9s %9.1f  %5.1f%%", name.c_str(), ours, floor_name, floor, percent);
+    if (least_percent > 0) {
+        printf(" >= %2.0f%%  %s", least_percent, percent >= least_percent ? "met" : "MISSED");
+    }
     cub > 0 ? printf("  (CUB %.1f)\n", cub) : printf("\n");
 }
 

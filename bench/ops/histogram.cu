@@ -197,7 +197,7 @@ void time_type(void *bytes) {
     time_rate<T, false>(memory, floor, spacing::even, 1000, spread::on_edges, target);
     time_rate<T, WithCub>(memory, floor, spacing::given, 3001, spread::uniform, target);
     if constexpr (WithCub) {
-        time_rate<T, true>(memory, floor, spacing::logarithmic, 1000, spread::uniform, 0);
+        time_rate<T, true>(memory, floor, spacing::logarithmic, 1000, spread::uniform, target);
         for (const spread values : {spread::uniform, spread::one_bin}) {
             time_rate<T, false>(memory, floor, spacing::even, 65536, values, 0);
             time_rate<T, false>(memory, floor, spacing::even, 1000000, values, 0);
