@@ -33,10 +33,17 @@ HR_DEVICE void hr_prefetch([[maybe_unused]] const void *address) {
 #endif
 }
 
-/* Not inlined, since it is long and serves only the ends of a run. */
+/* A function that is long, and serves only the ends of a run, is better not inlined. But the ptxas
+ * of CUDA 13.0 crashes on such a one that has 32-byte loads. */
+#if HR_VECTOR_BYTES == 32
+#define HR_RARELY_CALLED __forceinline__
+#else
+#define HR_RARELY_CALLED __noinline__
+#endif
+
 template <typename T, size_t N, hr_cache Hint>
-static __device__ __noinline__ hr_words<T, N> hr_load_at_end(const T *data, uint64_t count,
-                                                             uint64_t first, T fill) {
+static __device__ HR_RARELY_CALLED hr_words<T, N> hr_load_at_end(const T *data, uint64_t count,
+                                                                 uint64_t first, T fill) {
     return hr_words_of(hr_vector_load_guarded<T, N>(data, count, first, fill, Hint));
 }
 
