@@ -17,6 +17,7 @@
 #include <headrace/context.h>
 #include <headrace/fits.h>
 #include <headrace/ops.h>
+#include <headrace/ranksum.h>
 #include <headrace/report.h>
 #include <headrace/status.h>
 #include <headrace/view.h>

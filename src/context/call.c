@@ -77,22 +77,24 @@ hr_status hr_call_check_view(const hr_call *call, const hr_view *view, const cha
     return HR_OK;
 }
 
-hr_status hr_call_allocate(const hr_call *call, size_t bytes, void **memory) {
-    if (call->context->gpu != NULL || bytes == 0) {
-        return hr_context_allocate(call->context, bytes, call->stream, memory, call->error);
-    }
+hr_status hr_call_allocate_host(const hr_call *call, size_t bytes, void **memory) {
     if (bytes > MAX_REUSED_BYTES) {
         return hr_backend_cpu.allocate(call->context, bytes, NULL, memory, call->error);
     }
-    *memory = aligned_alloc(CACHE_LINE_BYTES, hr_round_up(bytes, CACHE_LINE_BYTES));
-    return *memory != NULL ? HR_OK : HR_FAIL_MEMORY(call->error);
+    *memory =
+        bytes != 0 ? aligned_alloc(CACHE_LINE_BYTES, hr_round_up(bytes, CACHE_LINE_BYTES)) : NULL;
+    return *memory != NULL || bytes == 0 ? HR_OK : HR_FAIL_MEMORY(call->error);
+}
+
+hr_status hr_call_allocate(const hr_call *call, size_t bytes, void **memory) {
+    return call->context->gpu != NULL
+               ? hr_context_allocate(call->context, bytes, call->stream, memory, call->error)
+               : hr_call_allocate_host(call, bytes, memory);
 }
 
 void hr_call_release(const hr_call *call, void *memory, size_t bytes) {
     if (call->context->gpu != NULL) {
         hr_context_release(call->context, memory, bytes, call->stream);
-    } else if (bytes > MAX_REUSED_BYTES) {
-        hr_backend_cpu.release(call->context, memory, bytes, NULL);
     } else {
         free(memory);
     }

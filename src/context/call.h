@@ -41,6 +41,9 @@ HR_NODISCARD hr_status hr_call_check_view(const hr_call *call, const hr_view *vi
 HR_NODISCARD hr_status hr_call_allocate(const hr_call *call, size_t bytes, void **memory);
 void hr_call_release(const hr_call *call, void *memory, size_t bytes);
 
+/* The same in host memory, whatever the call's device. Release it with free. */
+HR_NODISCARD hr_status hr_call_allocate_host(const hr_call *call, size_t bytes, void **memory);
+
 /* hr_array_create within a call. */
 HR_NODISCARD hr_status hr_call_new_array(const hr_call *call, hr_dtype dtype, int32_t ndim,
                                          const int64_t *shape, hr_array **array);

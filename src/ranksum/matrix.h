@@ -1,0 +1,22 @@
+/* Checking a caller's matrix, and saying where it is malformed. */
+#ifndef HR_RANKSUM_MATRIX_H
+#define HR_RANKSUM_MATRIX_H
+
+#include "context/call.h"
+#include "ranksum/cells.h"
+
+/* Checks all but the indices. A successful open must be matched by a close. */
+HR_NODISCARD hr_status hr_cells_open(const hr_call *call, const hr_matrix *matrix, hr_cells *cells);
+void hr_cells_close(const hr_cells *cells);
+
+/* The host memory that an open matrix holds. */
+uint64_t hr_cells_own_bytes(const hr_cells *cells);
+
+/* HR_ERROR_FORMAT for the first index that is out of range, which is that of `entry`. */
+HR_NODISCARD hr_status hr_cells_refuse_index(const hr_call *call, const hr_cells *cells,
+                                             uint64_t entry);
+
+/* `count` genes from `first` on, of a dense or CSC matrix. It borrows from `cells`. */
+hr_cells hr_cells_of_genes(const hr_cells *cells, uint32_t first, uint32_t count);
+
+#endif
