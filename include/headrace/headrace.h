@@ -16,6 +16,7 @@
 #include <headrace/array.h>
 #include <headrace/context.h>
 #include <headrace/fits.h>
+#include <headrace/h5ad.h>
 #include <headrace/ops.h>
 #include <headrace/ranksum.h>
 #include <headrace/report.h>
