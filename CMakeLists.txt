@@ -39,6 +39,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/Kernels.cmake)
+include(cmake/Libraries.cmake)
 
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
@@ -49,6 +50,13 @@ if(NOT LIBDEFLATE_INCLUDE_DIR OR NOT LIBDEFLATE_LIBRARY)
 endif()
 
 file(GLOB host_sources CONFIGURE_DEPENDS src/*/*.c)
+file(GLOB hdf5_sources CONFIGURE_DEPENDS src/hdf5/*.c src/h5ad/*.c)
+list(REMOVE_ITEM host_sources ${hdf5_sources})
+# These lend functions to the second library, so exports.map decides what they export.
+file(GLOB lenders src/core/*.c src/cuda/*.c src/context/*.c src/codecs/*.c src/loader/*.c
+     src/ranksum/*.c)
+set_source_files_properties(${lenders} PROPERTIES
+  COMPILE_OPTIONS "-fvisibility=default;-fno-semantic-interposition")
 file(GLOB HEADRACE_KERNEL_SOURCES CONFIGURE_DEPENDS src/*/*.cu)
 headrace_embed_kernels(kernel_images ${HEADRACE_KERNEL_SOURCES})
 
@@ -58,15 +66,15 @@ target_include_directories(headrace_internal PUBLIC include src ${LIBDEFLATE_INC
 target_link_libraries(headrace_internal
   PUBLIC ${LIBDEFLATE_LIBRARY} ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS} m)
 
-add_library(headrace SHARED $<TARGET_OBJECTS:headrace_internal>)
-target_include_directories(headrace PUBLIC include)
-target_link_libraries(headrace PRIVATE headrace_internal)
-target_link_options(headrace PRIVATE LINKER:--exclude-libs,ALL)
-set_target_properties(headrace PROPERTIES
-  VERSION ${PROJECT_VERSION} SOVERSION 0 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+# The same for the second library. It comes first in a link, so that the bridge is left out.
+add_library(headrace_hdf5_internal STATIC ${hdf5_sources})
+target_include_directories(headrace_hdf5_internal SYSTEM PUBLIC ${HDF5_C_INCLUDE_DIRS})
+target_link_libraries(headrace_hdf5_internal PUBLIC headrace_internal ${HDF5_C_LIBRARIES})
 
 if(NOT SKBUILD)
-  install(TARGETS headrace)
+  headrace_add_libraries(headrace ${PROJECT_BINARY_DIR}/lib)
+  set_target_properties(headrace PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+  install(TARGETS headrace headrace_hdf5 LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
   install(DIRECTORY include/headrace TYPE INCLUDE)
 endif()
 

@@ -92,6 +92,7 @@ if wants build; then
     need_header stdio.h libc6-dev
     need_header zlib.h zlib1g-dev
     need_header libdeflate.h libdeflate-dev
+    need_command h5cc libhdf5-dev
 fi
 if wants test || find_nvcc >/dev/null; then
     need_command g++ g++

@@ -17,6 +17,7 @@
 #include <headrace/context.h>
 #include <headrace/fits.h>
 #include <headrace/h5ad.h>
+#include <headrace/hdf5.h>
 #include <headrace/ops.h>
 #include <headrace/ranksum.h>
 #include <headrace/report.h>

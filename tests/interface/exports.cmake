@@ -1,4 +1,5 @@
-# LIBRARY must export exactly the functions that the headers in the folder HEADERS mark HR_API.
+# LIBRARY must export exactly the functions that the headers in the folder HEADERS mark HR_API,
+# apart from those that it lends to the second library under a private version.
 file(GLOB headers ${HEADERS}/*.h)
 foreach(header IN LISTS headers)
   file(READ ${header} text)
@@ -10,7 +11,8 @@ endforeach()
 execute_process(COMMAND ${NM} --dynamic --defined-only ${LIBRARY}
                 OUTPUT_VARIABLE table COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX MATCHALL "[^ \n]+\n" exported "${table}")
-list(TRANSFORM exported STRIP)
+list(FILTER exported EXCLUDE REGEX "^HEADRACE_|@HEADRACE_PRIVATE_")
+list(TRANSFORM exported REPLACE "(@@HEADRACE_0)?\n" "")
 
 set(undeclared ${exported})
 list(REMOVE_ITEM undeclared ${declared})
