@@ -34,7 +34,7 @@ test: lint
 	@scripts/test.sh
 
 bench:
-	@scripts/setup.sh build python cub
+	@scripts/setup.sh build python cub peers
 	scripts/build.sh benchmarks "all bench" -DHEADRACE_PYTHON=ON -DHEADRACE_BENCH=ON \
 	    -DHEADRACE_CCCL="$(CURDIR)/.venv/cccl/cuda/cccl/headers/include" \
 	    -DHEADRACE_NVCOMP="$(NVCOMP)"

@@ -9,7 +9,6 @@ import argparse
 import json
 import os
 import platform
-import subprocess
 import sys
 import tempfile
 import time
@@ -21,13 +20,14 @@ from pathlib import Path
 import fitsio
 import numpy as np
 
+import cell_suite
 import make_large
 import targets
-from targets import WORKLOADS, Figure
+from suite import HERE
+from targets import WORKLOADS
 
-HERE = Path(__file__).resolve().parent
-GPU_PARTS = ("read", "decode", "nvcomp", "stats", "ops")
-PARTS = (*GPU_PARTS, "cpu", "memory", "cpu-ops")
+GPU_PARTS = ("read", "decode", "nvcomp", "stats", "ops", *cell_suite.GPU_PARTS)
+PARTS = (*GPU_PARTS, "cpu", "memory", "cpu-ops", *cell_suite.OTHER_PARTS)
 DESCRIBE_DEVICES = """
 import headrace as hr, json
 print(json.dumps([hr.__version__, [device.name for device in hr.devices()]]))
@@ -45,62 +45,11 @@ def fitsio_crc32(paths: list[Path]) -> int:
 
 
 @dataclass
-class Suite:
-    args: argparse.Namespace
-    has_gpu: bool = False
-    figures: dict[str, Figure] = field(default_factory=dict)
-    failures: list[str] = field(default_factory=list)
+class Suite(cell_suite.CellSuite):
     checksums: dict[str, int] = field(default_factory=dict)
 
     def files(self, workload: str) -> list[Path]:
         return [self.args.data / f"{workload}-{index}.fits.fz" for index in range(2)]
-
-    def program(self, name: str) -> Path:
-        return self.args.build / "bin" / f"bench-{name}"
-
-    def fail(self, message: str) -> None:
-        self.failures.append(message)
-        print(f"FAILED {message}", flush=True)
-
-    def output_of(self, group: str, command: list[str | Path]) -> str:
-        """What the command printed, even if it went on to fail."""
-        search = [str(self.args.build / "python"), os.environ.get("PYTHONPATH", "")]
-        # Idle BLAS threads would spin beside the threads that are being timed.
-        changes = {"PYTHONPATH": os.pathsep.join(filter(None, search)), "OPENBLAS_NUM_THREADS": "1"}
-        try:
-            done = subprocess.run(
-                command, capture_output=True, env=os.environ | changes, timeout=self.args.timeout
-            )
-        except subprocess.TimeoutExpired as late:
-            self.fail(f"{group}: stopped after {late.timeout:g} s")
-            return (late.stdout or b"").decode()
-        except OSError as error:
-            self.fail(f"{group}: {error}")
-            return ""
-        if done.returncode != 0:
-            last_lines = " | ".join(done.stderr.decode().splitlines()[-2:])
-            self.fail(f"{group}: exit {done.returncode}: {last_lines}")
-        return done.stdout.decode()
-
-    def measure(self, group: str, command: list[str | Path], crc32: int | None = None) -> None:
-        """Keeps the command's figures, unless the CRC-32 of its pixels should be another."""
-        found = {}
-        for line in self.output_of(group, command).splitlines():
-            try:
-                name, value, unit, *note = line.split()
-                found[name] = Figure(float(value), unit, " ".join(note))
-            except ValueError:
-                print(f"{group}: {line}")
-        checksum = found.pop("crc32", None)
-        if found and crc32 is not None and (checksum is None or checksum.value != crc32):
-            self.fail(f"{group}: the pixels are wrong or were not checked")
-            return
-        for name, figure in found.items():
-            if name != "gpu":
-                name = f"{group}.{name.removeprefix(group.split('.')[0] + '.')}"
-            if name not in self.figures:
-                print(f"{name:34}{figure.value:9.3f} {figure.unit:4}{figure.note}", flush=True)
-            self.figures[name] = figure
 
     def describe_machine(self) -> dict[str, str]:
         output = self.output_of("devices", [sys.executable, "-c", DESCRIBE_DEVICES])
@@ -119,7 +68,7 @@ class Suite:
 
     def prepare_inputs(self, parts: list[str]) -> None:
         missing = [name for name in WORKLOADS if not all(map(Path.exists, self.files(name)))]
-        if missing and set(parts) - {"stats", "memory", "ops", "cpu-ops"}:
+        if missing and {"read", "decode", "nvcomp", "cpu"} & set(parts):
             self.output_of(
                 "inputs", [sys.executable, HERE / "make_sky.py", self.args.data, *missing]
             )
@@ -195,6 +144,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--dtypes", default="float32", help="element types for stats, with commas between")
     add("--large-gb", type=float, default=3, help="decoded size of the files for memory")
     add("--timeout", type=float, default=120, help="seconds that one measurement may take")
+    cell_suite.add_arguments(parser)
     args = parser.parse_args()
     args.only = args.only.split(",")
     if unknown := set(args.only) - set(PARTS):
@@ -203,7 +153,6 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def main() -> int:
-    start = time.monotonic()
     args = parse_arguments()
     args.data.mkdir(parents=True, exist_ok=True)
     suite = Suite(args)
@@ -211,11 +160,13 @@ def main() -> int:
     parts = [part for part in args.only if suite.has_gpu or part not in GPU_PARTS]
     if skipped := [part for part in args.only if part not in parts]:
         print(f"skipped {', '.join(skipped)}: there is no real GPU")
+    if not suite.has_gpu:
+        args.limit_devices = [device for device in args.limit_devices if device == "cpu"]
     suite.prepare_inputs(parts)
     for part in parts:
         getattr(suite, f"run_{part.replace('-', '_')}")()
 
-    rows = targets.rows(parts, suite.figures)
+    rows = targets.rows(parts, suite.figures, cell_suite.targets(args))
     if args.json:
         figures = {name: asdict(figure) for name, figure in suite.figures.items()}
         result = {"schema_version": 1, "machine": machine, "figures": figures}
@@ -223,7 +174,7 @@ def main() -> int:
         args.json.write_text(json.dumps(result, indent=1, allow_nan=False) + "\n")
     print("\n" + "; ".join(f"{name} {text}" for name, text in machine.items()))
     print(targets.table(rows))
-    print(f"{len(suite.failures)} failed; {time.monotonic() - start:.0f} s")
+    print(f"{len(suite.failures)} failed; {time.monotonic() - suite.start:.0f} s")
     return 1 if suite.failures else 0
 
 

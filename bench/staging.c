@@ -5,11 +5,16 @@
 
 #include <fcntl.h>
 #include <math.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define SMALLEST_SLOT (512 * HR_KIB)
 #define LARGEST_SLOT (4 * HR_MIB)
+/* Shapes are tried on no more than this, which is past any cache: there are 288 trials. */
+#define TUNING_BYTES (384 * HR_MIB)
+#define LOADING_STEP (16 * HR_MIB)
 
 static void read_range(const bench_files *files, size_t offset, size_t size, uint8_t *to) {
     const size_t end = offset + size;
@@ -37,6 +42,40 @@ static void read_range_uncached(const bench_files *files, size_t offset, size_t 
     }
 }
 
+typedef struct loading {
+    const bench_files *files;
+    atomic_size_t next_offset;
+} loading;
+
+static void load_contents(void *shared, int32_t worker) {
+    (void)worker;
+    loading *self = shared;
+    const size_t bytes = self->files->bytes;
+    for (size_t at; (at = atomic_fetch_add(&self->next_offset, LOADING_STEP)) < bytes;) {
+        read_range(self->files, at, hr_min_u64(LOADING_STEP, bytes - at),
+                   self->files->contents + at);
+    }
+}
+
+/* In huge pages where the system gives them, and readable up to a whole vector. */
+static uint8_t *allocate_like_numpy(size_t bytes) {
+    void *memory =
+        mmap(NULL, bytes + 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) {
+        bench_die("out of host memory");
+    }
+    (void)madvise(memory, bytes, MADV_HUGEPAGE);
+    return memory;
+}
+
+static hr_threads *make_pool(void) {
+    hr_threads *pool = hr_threads_create();
+    if (pool == NULL) {
+        bench_die("cannot make a thread pool");
+    }
+    return pool;
+}
+
 void bench_files_open(bench_files *files, bench_arguments paths) {
     *files = (bench_files){.count = paths.count,
                            .paths = paths.values,
@@ -51,8 +90,21 @@ void bench_files_open(bench_files *files, bench_arguments paths) {
         files->bytes += (size_t)status.st_size;
         files->starts[file + 1] = files->bytes;
     }
-    files->contents = bench_host_memory(files->bytes);
-    read_range(files, 0, files->bytes, files->contents);
+    files->contents = allocate_like_numpy(files->bytes);
+    hr_threads *pool = make_pool();
+    hr_threads_run(pool, hr_cpu_count(), load_contents, &(loading){.files = files});
+    hr_threads_destroy(pool);
+}
+
+static void fill_slot(const staging *self, size_t offset, size_t size, uint8_t *slot) {
+    const bench_files *files = self->files;
+    if (!files->from_memory) {
+        (self->shape.uncached ? read_range_uncached : read_range)(files, offset, size, slot);
+    } else if (self->shape.uncached) {
+        hr_copy_uncached(slot, files->contents + offset, hr_round_up(size, 32), hr_cpu_simd());
+    } else {
+        memcpy(slot, files->contents + offset, size);
+    }
 }
 
 static void copy_chunks(void *shared, int32_t worker) {
@@ -72,11 +124,7 @@ static void copy_chunks(void *shared, int32_t worker) {
         }
         const size_t size = hr_min_u64(slot_bytes, self->files->bytes - offset);
         uint8_t *slot = self->slots + (2 * (size_t)worker + side) * slot_bytes;
-        if (self->shape.uncached) {
-            read_range_uncached(self->files, offset, size, slot);
-        } else {
-            read_range(self->files, offset, size, slot);
-        }
+        fill_slot(self, offset, size, slot);
         in_flight[side] = self->chunk_events[chunk];
         BENCH_CU(cuMemcpyHtoDAsync_v2, self->target + offset, slot, size, stream);
         BENCH_CU(cuEventRecord, in_flight[side], stream);
@@ -97,6 +145,10 @@ double staging_run(void *subject) {
 }
 
 static void tune(staging *self) {
+    const bench_files *whole = self->files;
+    bench_files head = *whole;
+    head.bytes = hr_min_u64(head.bytes, TUNING_BYTES);
+    self->files = &head;
     staging_shape best = {0};
     double best_ms = INFINITY;
     for (int32_t quarters = 2; quarters <= 4; quarters++) {
@@ -114,6 +166,7 @@ static void tune(staging *self) {
         }
     }
     self->shape = best;
+    self->files = whole;
 }
 
 void staging_open(staging *self, const bench_files *files) {
@@ -124,12 +177,9 @@ void staging_open(staging *self, const bench_files *files) {
     *self = (staging){.files = files,
                       .target = bench_device_memory(files->bytes),
                       .chunk_events = (void **)bench_host_memory(most_chunks * sizeof(void *)),
-                      .pool = hr_threads_create(),
+                      .pool = make_pool(),
                       .most_threads = (int32_t)threads,
                       .slots = slots};
-    if (self->pool == NULL) {
-        bench_die("cannot make a thread pool");
-    }
     for (size_t thread = 0; thread < threads; thread++) {
         self->streams[thread] = bench_stream();
     }

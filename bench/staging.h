@@ -19,6 +19,7 @@ typedef struct bench_files {
     size_t *starts; /* count + 1 of them */
     size_t bytes;
     uint8_t *contents; /* on the host, for checks */
+    bool from_memory;  /* staging copies `contents`, as it would a caller's array */
 } bench_files;
 
 void bench_files_open(bench_files *files, bench_arguments paths);

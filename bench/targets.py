@@ -110,19 +110,24 @@ def judge(target: Target, figures: dict[str, Figure]) -> Row:
     return Row(target.figure, value, unit, base, base_value, score, bound, verdict)
 
 
-def rows(parts: list[str], figures: dict[str, Figure]) -> list[Row]:
+def rows(parts: list[str], figures: dict[str, Figure], more: list[Target]) -> list[Row]:
     targets = read_targets() + decode_targets() + cpu_targets() + stats_targets() + memory_targets()
+    targets += more
     return [judge(target, figures) for target in targets if target.figure.split(".")[0] in parts]
 
 
 def table(judged: list[Row]) -> str:
     def number(value: float | None) -> str:
-        return " " * 9 if value is None else f"{value:9.3f}"
+        return " " * 10 if value is None else f"{value:10.3f}"
 
-    lines = [f"{'figure':28}{'value':>9}{'':5}{'against':32}{'value':>9}{'score':>9}  target"]
+    left = 2 + max((len(row.name) for row in judged), default=6)
+    right = 2 + max((len(row.base or "against") for row in judged), default=7)
+    lines = [
+        f"{'figure':{left}}{'value':>10}{'':5}{'against':{right}}{'value':>10}{'score':>10}  target"
+    ]
     lines += [
-        f"{row.name:28}{number(row.value)} {row.unit:4}{row.base or '':32}"
-        f"{number(row.base_value)}{number(row.score)}  {row.target:8}{row.verdict}".rstrip()
+        f"{row.name:{left}}{number(row.value)} {row.unit:4}{row.base or '':{right}}"
+        f"{number(row.base_value)}{number(row.score)}  {row.target:9}{row.verdict}".rstrip()
         for row in judged
     ]
     return "\n".join(lines)

@@ -1,9 +1,17 @@
-/* The floor for a read: the files' bytes from the page cache to the GPU, and nothing else. */
+/* The floor for a read: the files' bytes from the page cache to the GPU, and nothing else.
+ * After the word "memory", the floor for an array: the same bytes from ordinary host memory. */
 #include "staging.h"
 
+#include <string.h>
+
 int main(int argc, char **argv) {
+    bench_arguments paths = bench_parse(argc, argv, 1, "[--runs N] [memory] FILE...");
+    const bool from_memory = paths.count > 1 && strcmp(paths.values[0], "memory") == 0;
+    paths.values += from_memory;
+    paths.count -= from_memory;
     bench_files files;
-    bench_files_open(&files, bench_parse(argc, argv, 1, "[--runs N] FILE..."));
+    bench_files_open(&files, paths);
+    files.from_memory = from_memory;
     bench_start_gpu();
     staging copier;
     staging_open(&copier, &files);

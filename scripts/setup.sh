@@ -5,6 +5,7 @@
 #   build   the library and the command      python  the Python package and the benchmarks
 #   sample  astropy, for its images          test    the tests and the linters
 #   cub     CUB's headers, the peer of the array operations
+#   peers   what the benchmarks of the rank-sum test write, check and compare with
 source "$(dirname "$0")/common.sh"
 
 groups=" $* "
@@ -84,6 +85,9 @@ fi
 if wants python || wants sample; then
     requirements+=('astropy>=7,<9')
     need_python
+fi
+if wants peers; then
+    requirements+=('scipy>=1.13,<2' 'anndata>=0.12,<1' 'illico>=0.6,<1')
 fi
 if wants build; then
     need_command cc gcc
