@@ -28,6 +28,8 @@ enum {
     HR_CU_POINTER_ATTRIBUTE_MEMORY_TYPE = 2,
     HR_CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL = 9,
     HR_CU_MEMPOOL_ATTR_RELEASE_THRESHOLD = 4,
+    HR_CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT = 5,
+    HR_CU_MEMPOOL_ATTR_USED_MEM_CURRENT = 7,
     HR_CU_MEM_ALLOCATION_TYPE_PINNED = 1,
     HR_CU_MEM_LOCATION_TYPE_DEVICE = 1,
     HR_CU_MEMHOSTALLOC_DEVICEMAP = 2,
@@ -77,10 +79,12 @@ typedef struct hr_cu_pool_properties {
     X(cuEventDestroy_v2, (void *event))                                                            \
     X(cuEventRecord, (void *event, void *stream))                                                  \
     X(cuEventSynchronize, (void *event))                                                           \
+    X(cuMemGetInfo_v2, (size_t *free_bytes, size_t *total_bytes))                                  \
     X(cuMemAlloc_v2, (void **memory, size_t bytes))                                                \
     X(cuMemFree_v2, (void *memory))                                                                \
     X(cuMemPoolCreate, (void **pool, const hr_cu_pool_properties *properties))                     \
     X(cuMemPoolDestroy, (void *pool))                                                              \
+    X(cuMemPoolGetAttribute, (void *pool, int attribute, void *value))                             \
     X(cuMemPoolSetAttribute, (void *pool, int attribute, void *value))                             \
     X(cuMemPoolTrimTo, (void *pool, size_t bytes_to_keep))                                         \
     X(cuMemAllocFromPoolAsync, (void **memory, size_t bytes, void *pool, void *stream))            \

@@ -59,6 +59,23 @@ void hr_gpu_release(const hr_gpu *gpu, void *memory, size_t bytes, void *stream)
     }
 }
 
+hr_status hr_gpu_free_bytes(const hr_gpu *gpu, uint64_t *bytes, hr_error *error) {
+    void *pool = gpu->memory->handle;
+    size_t unmapped = 0;
+    size_t total = 0;
+    uint64_t reserved = 0;
+    uint64_t used = 0;
+    HR_TRY(HR_CU(gpu->driver, error, cuMemGetInfo_v2, &unmapped, &total));
+    if (pool != NULL) {
+        HR_TRY(HR_CU(gpu->driver, error, cuMemPoolGetAttribute, pool,
+                     HR_CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &reserved));
+        HR_TRY(HR_CU(gpu->driver, error, cuMemPoolGetAttribute, pool,
+                     HR_CU_MEMPOOL_ATTR_USED_MEM_CURRENT, &used));
+    }
+    *bytes = unmapped + (reserved > used ? reserved - used : 0);
+    return HR_OK;
+}
+
 hr_status hr_device_pool_create(hr_gpu *gpu, hr_error *error) {
     gpu->memory = calloc(1, sizeof *gpu->memory);
     if (gpu->memory == NULL) {

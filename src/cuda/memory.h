@@ -8,6 +8,9 @@ HR_NODISCARD hr_status hr_gpu_allocate(const hr_gpu *gpu, size_t bytes, void *st
                                        hr_error *error);
 void hr_gpu_release(const hr_gpu *gpu, void *memory, size_t bytes, void *stream);
 
+/* What could be allocated now, the pool's idle memory included. */
+HR_NODISCARD hr_status hr_gpu_free_bytes(const hr_gpu *gpu, uint64_t *bytes, hr_error *error);
+
 HR_NODISCARD hr_status hr_device_pool_create(hr_gpu *gpu, hr_error *error);
 HR_NODISCARD hr_status hr_device_pool_trim(const hr_gpu *gpu, hr_error *error);
 void hr_device_pool_destroy(hr_gpu *gpu);

@@ -24,7 +24,7 @@ static void plan_copy(const hr_view *source, const hr_view *destination, hr_copy
     hr_copy_plan_simplify(plan);
 }
 
-static hr_status copy_view(const hr_call *call, const hr_view *source, const hr_view *destination) {
+hr_status hr_copy_view(const hr_call *call, const hr_view *source, const hr_view *destination) {
     uint64_t count = 0;
     HR_TRY(hr_check_view_anywhere(call, source, "source", &count));
     HR_TRY(hr_check_view_anywhere(call, destination, "destination", &count));
@@ -51,7 +51,7 @@ hr_status hr_copy(hr_context *context, const hr_view *source, const hr_view *des
                   const hr_options *options, hr_error *error) {
     hr_call call;
     HR_TRY(hr_call_begin(&call, context, options, error));
-    const hr_status status = copy_view(&call, source, destination);
+    const hr_status status = hr_copy_view(&call, source, destination);
     hr_call_end(&call);
     return status;
 }

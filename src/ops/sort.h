@@ -25,7 +25,7 @@ typedef struct hr_sort_job {
  * writes. On a GPU it only queues the sort, but waits for the stream first if there are offsets. */
 HR_NODISCARD hr_status hr_sort_dense(const hr_call *call, const hr_sort_job *job);
 
-/* Its two halves, and what they share. */
+/* Its two halves, and what they share. The first takes host memory, whatever the call's device. */
 HR_NODISCARD hr_status hr_sort_cpu(const hr_call *call, const hr_sort_job *job);
 HR_NODISCARD hr_status hr_sort_cuda(const hr_call *call, const hr_sort_job *job);
 

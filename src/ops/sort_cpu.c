@@ -8,6 +8,7 @@
 #include "ops/checks.h"
 #include "ops/sort_run.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -346,9 +347,9 @@ hr_status hr_sort_cpu(const hr_call *call, const hr_sort_job *job) {
     const size_t bytes = lay_out(&sort, NULL);
     HR_TRY(hr_check_working_memory(call, job->memory_in_use + bytes));
     void *memory = NULL;
-    HR_TRY(hr_call_allocate(call, bytes, &memory));
+    HR_TRY(hr_call_allocate_host(call, bytes, &memory));
     (void)lay_out(&sort, memory);
     const hr_status status = run_rounds(&sort);
-    hr_call_release(call, memory, bytes);
+    free(memory);
     return status;
 }

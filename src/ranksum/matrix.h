@@ -5,6 +5,9 @@
 #include "context/call.h"
 #include "ranksum/cells.h"
 
+/* Refuses a number of cells, genes or groups that is negative, or 2^31 or more. */
+HR_NODISCARD hr_status hr_check_extent(int64_t count, const char *things, hr_error *error);
+
 /* Checks all but the indices. A successful open must be matched by a close. */
 HR_NODISCARD hr_status hr_cells_open(const hr_call *call, const hr_matrix *matrix, hr_cells *cells);
 void hr_cells_close(const hr_cells *cells);

@@ -11,8 +11,8 @@ typedef struct hr_ranksum_test hr_ranksum_test;
 typedef struct hr_gene_source {
     int64_t genes;
     /* Gives each gene to hr_ranksum_add once, in any order. `call` has the limits that are left.
-     * It is asked again for each further batch of groups, which happens only where `top` or
-     * p_adjusted need tables of all genes that do not fit half of the limit. */
+     * It is asked again for each further batch of groups, which happens only where `top` needs
+     * tables of all genes that do not fit half of the limit. */
     hr_status (*feed)(void *state, const hr_call *call, hr_ranksum_test *test);
     void *state;
 } hr_gene_source;

@@ -99,6 +99,13 @@ static hr_cu_result release(void *memory, memory_kind kind, queue *target) {
     return HR_CUDA_SUCCESS;
 }
 
+hr_cu_result cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes) {
+    BEGIN_CALL(STANDIN_ANY_CALL);
+    *free_bytes = DEVICE_MEMORY_BYTES - (size_t)counts.device_bytes;
+    *total_bytes = DEVICE_MEMORY_BYTES;
+    return HR_CUDA_SUCCESS;
+}
+
 hr_cu_result cuMemAlloc_v2(void **memory, size_t bytes) {
     BEGIN_CALL(STANDIN_ALLOCATION);
     return allocate(memory, bytes, MEMORY_DEVICE);
@@ -139,6 +146,17 @@ hr_cu_result cuMemPoolDestroy(void *pool) {
     REQUIRE_POOL(pool);
     handle_destroy(pool);
     counts.pools--;
+    return HR_CUDA_SUCCESS;
+}
+
+/* Pools here keep nothing that is not in use. */
+hr_cu_result cuMemPoolGetAttribute(void *pool, int attribute, void *value) {
+    BEGIN_CALL(STANDIN_ANY_CALL);
+    REQUIRE_POOL(pool);
+    REQUIRE(attribute == HR_CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT ||
+                attribute == HR_CU_MEMPOOL_ATTR_USED_MEM_CURRENT,
+            ERROR_INVALID_VALUE, "an attribute that the stand-in lacks");
+    *(uint64_t *)value = (uint64_t)counts.device_bytes;
     return HR_CUDA_SUCCESS;
 }
 
