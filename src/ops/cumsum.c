@@ -47,8 +47,8 @@ static hr_status check_views(const hr_call *call, const hr_view *input, const hr
                : hr_check_apart(call, input, "the input", output, "the output");
 }
 
-static hr_status cumsum(const hr_call *call, const hr_view *input, const hr_view *output,
-                        const hr_cumsum_options *cumsum_options) {
+hr_status hr_cumsum_view(const hr_call *call, const hr_view *input, const hr_view *output,
+                         const hr_cumsum_options *cumsum_options) {
     hr_cumsum_options chosen;
     HR_TRY(
         hr_sized_import(&chosen, sizeof chosen, cumsum_options, "hr_cumsum_options", call->error));
@@ -77,7 +77,7 @@ hr_status hr_cumsum(hr_context *context, const hr_view *input, const hr_view *ou
                     hr_error *error) {
     hr_call call;
     HR_TRY(hr_call_begin(&call, context, options, error));
-    const hr_status status = cumsum(&call, input, output, cumsum_options);
+    const hr_status status = hr_cumsum_view(&call, input, output, cumsum_options);
     hr_call_end(&call);
     return status;
 }

@@ -1,10 +1,16 @@
-/* The two halves of hr_cumsum. */
+/* hr_cumsum within a call, and its two halves. */
 #ifndef HR_OPS_CUMSUM_H
 #define HR_OPS_CUMSUM_H
 
 #include "context/call.h"
 #include "ops/cumsum_params.h"
 #include "ops/flat.h"
+
+#include <headrace/transform.h>
+
+HR_NODISCARD hr_status hr_cumsum_view(const hr_call *call, const hr_view *input,
+                                      const hr_view *output,
+                                      const hr_cumsum_options *cumsum_options);
 
 #define HR_CUMSUM_KIND_CONSTANT(name, input, sum, output) HR_CUMSUM_##name,
 

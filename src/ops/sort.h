@@ -29,12 +29,19 @@ HR_NODISCARD hr_status hr_sort_dense(const hr_call *call, const hr_sort_job *job
 HR_NODISCARD hr_status hr_sort_cpu(const hr_call *call, const hr_sort_job *job);
 HR_NODISCARD hr_status hr_sort_cuda(const hr_call *call, const hr_sort_job *job);
 
+/* The most scratch that hr_sort_cuda takes for `items` in `segments` of any lengths, whose offsets
+ * are on the GPU. */
+uint64_t hr_sort_cuda_most_bytes(const hr_call *call, uint32_t key_bytes, uint32_t value_bytes,
+                                 uint64_t items, uint64_t segments);
+
 hr_sort_order hr_sort_order_of(const hr_sort_job *job);
+
+#define HR_SORT_CARVE_BYTES ((uint64_t)256) /* whole cache lines on either device */
 
 /* Takes the next part of a block of working memory. NULL if either is empty. */
 HR_INLINE void *hr_sort_carve(char *block, size_t *used, size_t bytes) {
     void *part = block != NULL && bytes != 0 ? block + *used : NULL;
-    *used += hr_round_up(bytes, 256); /* whole cache lines on either device */
+    *used += hr_round_up(bytes, HR_SORT_CARVE_BYTES);
     return part;
 }
 

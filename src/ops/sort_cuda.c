@@ -276,6 +276,21 @@ static hr_status queue_segments(sort_plan *plan, char *scratch) {
     return with_scratch(plan, lay_out(plan, NULL), queue_classes);
 }
 
+uint64_t hr_sort_cuda_most_bytes(const hr_call *call, uint32_t key_bytes, uint32_t value_bytes,
+                                 uint64_t items, uint64_t segments) {
+    sort_plan plan = {
+        .call = call,
+        .route = {.value_bytes = value_bytes},
+        .key_bytes = key_bytes,
+        .list = {.segments = {.offsets = &segments, .count = segments}, .items = items}};
+    const uint64_t long_segments = hr_min_u64(segments, items / (block_capacity(&plan) + 1));
+    plan.census.segments[0] = hr_min_u64(segments, items);
+    plan.census.segments[HR_SORT_LONG_CLASS] = long_segments;
+    plan.census.tiles = long_segments != 0 ? long_segments + items / HR_SORT_TILE_ITEMS : 0;
+    const uint64_t rounding = HR_SORT_CLASSES * HR_SORT_CARVE_BYTES;
+    return sizeof plan.census + lay_out(&plan, NULL) + rounding;
+}
+
 hr_status hr_sort_cuda(const hr_call *call, const hr_sort_job *job) {
     const uint32_t key_bytes = (uint32_t)hr_dtype_size(job->dtype);
     sort_plan plan = {.call = call,

@@ -21,6 +21,15 @@ typedef struct hr_cells {
     const uint64_t *offsets;
 } hr_cells;
 
+/* All that are stored, zeros and duplicates included. */
+HR_INLINE uint64_t hr_cells_entries(const hr_cells *matrix) {
+    if (matrix->format == HR_MATRIX_DENSE) {
+        return (uint64_t)matrix->cells * matrix->genes;
+    }
+    return matrix->offsets[matrix->format == HR_MATRIX_CSC ? matrix->genes : matrix->cells] -
+           matrix->offsets[0];
+}
+
 /* The rest are for sparse matrices. */
 
 HR_INLINE uint32_t hr_line_count(const hr_cells *matrix) {

@@ -198,6 +198,24 @@ hr_status hr_cells_refuse_index(const hr_call *call, const hr_cells *cells, uint
         hr_line_extent(cells), cells->format == HR_MATRIX_CSC ? "cells" : "genes");
 }
 
+bool hr_lines_are_genes(const hr_cells *cells) {
+    if (cells->format != HR_MATRIX_DENSE) {
+        return cells->format == HR_MATRIX_CSC;
+    }
+    return cells->genes == 1 || llabs(cells->cell_stride) < llabs(cells->gene_stride);
+}
+
+void hr_gene_starts(const hr_cells *cells, uint64_t *starts) {
+    starts[0] = 0;
+    for (uint32_t gene = 0; gene < cells->genes; gene++) {
+        const uint64_t own = cells->format == HR_MATRIX_CSR ? starts[gene + 1]
+                             : cells->format == HR_MATRIX_CSC
+                                 ? cells->offsets[gene + 1] - cells->offsets[gene]
+                                 : cells->cells;
+        starts[gene + 1] = starts[gene] + own;
+    }
+}
+
 hr_cells hr_cells_of_genes(const hr_cells *cells, uint32_t first, uint32_t count) {
     hr_cells part = *cells;
     part.genes = count;

@@ -19,6 +19,13 @@ uint64_t hr_cells_own_bytes(const hr_cells *cells);
 HR_NODISCARD hr_status hr_cells_refuse_index(const hr_call *call, const hr_cells *cells,
                                              uint64_t entry);
 
+/* Whether a gene's values lie closer together than a cell's. */
+bool hr_lines_are_genes(const hr_cells *cells);
+
+/* The entries before each gene, and before one more. For CSR, starts[gene + 1] must hold the gene's
+ * own at first. */
+void hr_gene_starts(const hr_cells *cells, uint64_t *starts);
+
 /* `count` genes from `first` on, of a dense or CSC matrix. It borrows from `cells`. */
 hr_cells hr_cells_of_genes(const hr_cells *cells, uint32_t first, uint32_t count);
 

@@ -30,8 +30,8 @@ hr_status hr_rank_check_room(const hr_call *call, uint64_t bytes, uint64_t limit
         return HR_OK;
     }
     return HR_FAIL(call->error, HR_ERROR_LIMIT,
-                   "%s needs %" PRIu64 " bytes, but %s leaves %" PRIu64, purpose, bytes,
-                   call->memory_limit != 0 ? "memory_limit" : "half of the free memory", limit);
+                   "%s needs %" PRIu64 " bytes, but the memory limit leaves %" PRIu64, purpose,
+                   bytes, limit);
 }
 
 static hr_status take_host_room(hr_call *call, uint64_t bytes, const char *purpose) {
@@ -66,11 +66,8 @@ static hr_status add_cells(const hr_call *call, const hr_ranksum_test *test, con
     }
     hr_call ranking = *call;
     HR_TRY(take_host_room(&ranking, hr_cells_own_bytes(matrix), "a copy of indptr"));
-    hr_rank_job job = {*matrix, &test->design, test->request.rules, test->tables};
-    job.tables.has_nan += first_gene;
-    for (int output = 0; output < HR_OUTPUTS; output++) {
-        job.tables.of[output] = job.tables.of[output] ? job.tables.of[output] + first_gene : NULL;
-    }
+    const hr_rank_job job = {*matrix, &test->design, test->request.rules,
+                             hr_tables_from_gene(&test->tables, first_gene)};
     return call->context->gpu != NULL ? hr_rank_cuda(&ranking, &job) : hr_rank_cpu(&ranking, &job);
 }
 

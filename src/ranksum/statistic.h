@@ -51,6 +51,15 @@ HR_INLINE bool hr_tables_have_row(const hr_tables *tables, uint32_t row) {
     return row - tables->first_row < tables->rows;
 }
 
+HR_INLINE hr_tables hr_tables_from_gene(const hr_tables *tables, uint64_t gene) {
+    hr_tables part = *tables;
+    part.has_nan += gene;
+    for (int output = 0; output < HR_OUTPUTS; output++) {
+        part.of[output] = part.of[output] != NULL ? part.of[output] + gene : NULL;
+    }
+    return part;
+}
+
 HR_INLINE bool hr_tables_need_sums(const hr_tables *tables) {
     return tables->of[HR_OUTPUT_FOLD_CHANGE] || tables->of[HR_OUTPUT_MEAN] ||
            tables->of[HR_OUTPUT_MEAN_OTHER];
