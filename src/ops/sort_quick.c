@@ -10,9 +10,9 @@ enum {
     SAMPLE_WORDS = 15,
     SHORT_SAMPLE_WORDS = 3,
     SHORT_PART_WORDS = 128,
-    /* A step either takes an eighth off a part, which HR_QUICK_MAX_WORDS allow 110 times, or is
+    /* A step either takes an eighth off a part, which 2^31 words allow 161 times, or is
      * followed by one that halves the range of its words, which can happen 64 times. */
-    MAX_DEPTH = 110 + 2 * 64 + 1
+    MAX_DEPTH = 161 + 2 * 64 + 1
 };
 
 /* Words that are yet to be sorted among themselves. */

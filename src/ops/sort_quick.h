@@ -6,9 +6,10 @@
 
 #include <headrace/context.h>
 
+/* What the sort operation gives it at once. */
 #define HR_QUICK_MAX_WORDS ((uint64_t)1 << 21)
 
-/* Sorts `count` words in place. `spare` has room for as many. */
+/* Sorts up to 2^31 words in place. `spare` has room for as many. */
 typedef void (*hr_quick_fn)(void *words, void *spare, size_t count);
 
 /* For words of 4 or 8 bytes. */

@@ -1,0 +1,60 @@
+/* A gene's base: the values that its classes are ranked in, sorted once into runs of equal ones.
+ * Each bin is a run as well, and so are the zeros. */
+#ifndef HR_RANKSUM_CPU_BASE_H
+#define HR_RANKSUM_CPU_BASE_H
+
+#include "ranksum/cpu_plan.h"
+
+/* Equal ranges of words, each of which knows its first run. The outer two reach further. */
+typedef struct hr_buckets {
+    int64_t least;
+    int64_t greatest;
+    uint32_t shift;
+    const uint32_t *starts;
+} hr_buckets;
+
+typedef struct hr_base {
+    uint32_t runs;
+    const void *words;      /* of each run; padded with the greatest word */
+    const uint32_t *starts; /* how many values are below each run; padded with all of them */
+    uint32_t run_of_bin[HR_BINS];
+    hr_buckets buckets;
+    bool is_constant;
+    hr_u128 ties; /* only if they are corrected */
+} hr_base;
+
+/* The `listed` words start HR_BINS places into the ranker's base_words. There are `bin_count` bins,
+ * the first of which counts the zeros. About `lookups` words will be looked for. */
+void hr_base_make(const hr_cpu_plan *plan, const hr_ranker *ranker, uint32_t listed,
+                  const uint32_t *bins, uint32_t bin_count, uint32_t lookups, hr_base *base);
+
+HR_INLINE uint64_t hr_bucket_of(const hr_buckets *buckets, int64_t word) {
+    const int64_t raised = word > buckets->least ? word : buckets->least;
+    const int64_t within = raised < buckets->greatest ? raised : buckets->greatest;
+    return ((uint64_t)within - (uint64_t)buckets->least) >> buckets->shift;
+}
+
+/* The first of the words from `low` up to `high` that is not below `word`, or else `high`. */
+HR_INLINE uint64_t hr_search_words(const void *words, uint64_t low, uint64_t high, int64_t word,
+                                   size_t bytes) {
+    for (uint64_t left = high - low; left > 0; left /= 2) {
+        low += hr_word_at(words, low + left / 2, bytes) < word ? left - left / 2 : 0;
+    }
+    return low;
+}
+
+/* The first run that is not below `word`. Few buckets hold more runs than three steps can pass, and
+ * those need no branch. */
+HR_INLINE uint64_t hr_find_run(const hr_base *base, int64_t word, size_t bytes) {
+    const uint32_t *bucket = &base->buckets.starts[hr_bucket_of(&base->buckets, word)];
+    uint64_t run = bucket[0];
+    run += (uint64_t)(hr_word_at(base->words, run + 3, bytes) < word) * 4;
+    run += (uint64_t)(hr_word_at(base->words, run + 1, bytes) < word) * 2;
+    run += (uint64_t)(hr_word_at(base->words, run, bytes) < word);
+    if (__builtin_expect(hr_word_at(base->words, run, bytes) < word, 0)) {
+        return hr_search_words(base->words, run, bucket[1], word, bytes);
+    }
+    return run;
+}
+
+#endif
