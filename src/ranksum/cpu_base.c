@@ -38,7 +38,8 @@ HR_INLINE void find_runs(hr_dtype dtype, const hr_ranker *ranker, uint32_t liste
     run_writer writer = {ranker->base_words, ranker->base_starts, 0, HR_BINS, 0};
     for (uint32_t bin = 0; bin < bin_count; bin++) {
         const int64_t word = hr_word_of_bin(dtype, bin);
-        add_words(&writer, hr_search_words(writer.words, writer.next_word, end, word, bytes), bytes);
+        add_words(&writer, hr_search_words(writer.words, writer.next_word, end, word, bytes),
+                  bytes);
         base->run_of_bin[bin] = (uint32_t)writer.runs;
         add_run(&writer, word, bins[bin], bytes);
     }

@@ -199,10 +199,11 @@ static void deal_column(const hr_cpu_plan *plan, uint32_t gene, const hr_ranker 
     if (design->members == 0) {
         return;
     }
-    hr_line line = matrix->format == HR_MATRIX_DENSE
-                       ? dense_line(matrix, 0, gene, matrix->cell_stride, matrix->cells, value_bytes)
-                       : hr_line_of_entries(matrix, matrix->offsets[gene],
-                                            matrix->offsets[gene + 1], value_bytes);
+    hr_line line =
+        matrix->format == HR_MATRIX_DENSE
+            ? dense_line(matrix, 0, gene, matrix->cell_stride, matrix->cells, value_bytes)
+            : hr_line_of_entries(matrix, matrix->offsets[gene], matrix->offsets[gene + 1],
+                                 value_bytes);
     if (!plan->is_canonical) {
         line = loops->merge(&line, 0, matrix->cells, &ranker->merger);
     }

@@ -118,7 +118,8 @@ HR_INLINE hr_line merge(hr_dtype dtype, size_t bytes, hr_line line, uint32_t fir
 HR_DTYPES(DEFINE_LOOPS)
 
 const hr_line_loops *hr_line_loops_for(hr_dtype dtype) {
-#define LOOPS(dtype, name, type) [dtype] = {deal_by_gene_##name, deal_by_class_##name, merge_##name},
+#define LOOPS(dtype, name, type)                                                                   \
+    [dtype] = {deal_by_gene_##name, deal_by_class_##name, merge_##name},
     static const hr_line_loops loops[] = {HR_DTYPES(LOOPS)};
     return &loops[dtype];
 }

@@ -52,7 +52,8 @@ static hr_ranker lay_out_ranker(const hr_cpu_plan *plan, arena *from) {
     ranker.merger.values = take(from, merged_indices(plan), plan->word_bytes);
     ranker.column.words = take(from, column + 1, plan->word_bytes);
     ranker.column.ends = take(from, design->classes, sizeof(uint32_t));
-    ranker.column.bins = take(from, plan->has_bins ? design->classes : 0, sizeof(uint32_t[HR_BINS]));
+    ranker.column.bins =
+        take(from, plan->has_bins ? design->classes : 0, sizeof(uint32_t[HR_BINS]));
     ranker.column_starts = take(from, design->classes, sizeof(uint32_t));
     ranker.spare_words = take(from, plan->column_words, plan->word_bytes);
     ranker.base_words = take(from, base, plan->word_bytes);

@@ -129,7 +129,8 @@ HR_INLINE uint64_t score_words(const gene_work *work, const class_values *values
         const int64_t word = hr_word_at(values->words, i, bytes);
         const uint64_t run = hr_find_run(base, word, bytes);
         const uint64_t below = base->starts[run];
-        const uint64_t not_above = base->starts[run + (hr_word_at(base->words, run, bytes) == word)];
+        const uint64_t not_above =
+            base->starts[run + (hr_word_at(base->words, run, bytes) == word)];
         score += below + not_above;
         if (joins_ties) {
             repeats = (repeats + 1) & (0 - (uint64_t)(word == before));
@@ -164,7 +165,8 @@ HR_INLINE double sum_of(const gene_work *work, const class_values *values, hr_dt
     const double scale = hr_sum_scale(least, greatest);
     hr_exact_sum sum = {0};
     for (uint32_t bin = 1; bin < work->bin_count && scale != 0; bin++) {
-        hr_sum_add(&sum, values->bins[bin] != 0 ? work->bin_terms[bin] : 0, scale, values->bins[bin]);
+        hr_sum_add(&sum, values->bins[bin] != 0 ? work->bin_terms[bin] : 0, scale,
+                   values->bins[bin]);
     }
     for (uint32_t i = 0; i < values->listed && scale != 0; i++) {
         const double value = hr_value_of_word(dtype, hr_word_at(values->words, i, bytes));

@@ -49,15 +49,15 @@ HR_INLINE hr_comparison comparison_of(const hr_cpu_plan *plan, const hr_test_rul
     const hr_class_tally *tally = &plan->tallies[place];
     const hr_base_tally *base = &plan->bases[gene];
     const uint32_t size = hr_class_size(design, each);
-    return (hr_comparison){
-        .own = hr_side_of(rules, size, tally->expressed, tally->sum),
-        .other = design->reference != HR_NO_CLASS
-                     ? base->side
-                     : hr_side_of(rules, base->side.size - size,
-                                  base->side.expressed - tally->expressed, tally->rest_sum),
-        .twice_u = tally->twice_u,
-        .ties = plan->ties != NULL ? plan->ties[place] : base->ties,
-        .is_constant = tally->is_constant};
+    return (hr_comparison){.own = hr_side_of(rules, size, tally->expressed, tally->sum),
+                           .other = design->reference != HR_NO_CLASS
+                                        ? base->side
+                                        : hr_side_of(rules, base->side.size - size,
+                                                     base->side.expressed - tally->expressed,
+                                                     tally->rest_sum),
+                           .twice_u = tally->twice_u,
+                           .ties = plan->ties != NULL ? plan->ties[place] : base->ties,
+                           .is_constant = tally->is_constant};
 }
 
 static void write_row(const piece_work *work, uint32_t each, uint32_t begin, uint32_t end) {
