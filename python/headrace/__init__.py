@@ -16,7 +16,11 @@ from headrace._errors import (
 )
 from headrace._fits import HDU, ReadReport, fits_info, read_fits
 from headrace._operators import CudaSource
+from headrace._ranksum import ranksum
+from headrace._ranksum_request import RankSumOptions
+from headrace._ranksum_result import RankSumResult
 from headrace._reduce import argmax, argmin, max, min, reduce, sum
+from headrace._scanpy import rank_genes_groups
 from headrace._search import find, lexicographical_compare, mismatch
 from headrace._stats import Stats, stats
 from headrace._transform import copy, cumsum, for_each, sort, transform
@@ -35,6 +39,8 @@ __all__ = [
     "HyperLogLog",
     "LimitError",
     "NotFoundError",
+    "RankSumOptions",
+    "RankSumResult",
     "ReadReport",
     "Stats",
     "UnsupportedError",
@@ -54,6 +60,8 @@ __all__ = [
     "min",
     "mismatch",
     "quantile",
+    "rank_genes_groups",
+    "ranksum",
     "read_fits",
     "reduce",
     "sort",

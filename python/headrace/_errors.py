@@ -16,7 +16,7 @@ class UnsupportedError(Error):
 
 
 class NotFoundError(Error, LookupError):
-    """The file has no such HDU."""
+    """There is no such HDU or group."""
 
 
 class LimitError(Error):

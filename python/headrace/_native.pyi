@@ -12,6 +12,10 @@ _Operator: TypeAlias = (
     | tuple[str, View | None]
     | tuple[Callable[[bytearray, bytearray | None], NDArray[Any]], int, int]
 )
+# The fields of hr_matrix; and those of hr_labels, hr_ranksum_options and hr_ranksum_results. A
+# pointer to an array is a View or None.
+_Matrix: TypeAlias = tuple[int, int, int, View, View | None, View | None]
+_Test: TypeAlias = tuple[tuple[Any, ...], tuple[Any, ...], tuple[View | None, ...]]
 
 version: str
 
@@ -21,6 +25,7 @@ class View:
     device: int  # a CUDA ordinal, or -1 for the CPU
     dtype: str
     shape: tuple[int, ...]
+    strides: tuple[int, ...] | None  # in elements; None stands for C order
     size: int
     writable: bool
     dense: bool  # contiguous, and in C order
@@ -108,3 +113,7 @@ def sort(
     /,
 ) -> None: ...
 def transform(call: _Call, x: View, out: View, operation: _Operator, /) -> None: ...
+
+# The rank-sum test
+def ranksum(call: _Call, matrix: _Matrix, test: _Test, /) -> None: ...
+def take_objects(names: tuple[object, ...], places: View, table: NDArray[Any], /) -> None: ...

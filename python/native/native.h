@@ -124,6 +124,19 @@ extern PyType_Spec memory_spec;
 /* Wraps `array` in a Memory object; frees it if that fails. */
 PyObject *memory_adopt(PyObject *module, hr_array *array);
 
+/* ranksum.c */
+
+/* All of a rank-sum test but its matrix. It points into itself, so it must stay where it is. */
+typedef struct native_test {
+    hr_labels labels;
+    hr_ranksum_options options;
+    hr_ranksum_results results;
+    double pseudocount;
+} native_test;
+
+/* An "O&" converter from _native.pyi's _Test. */
+int parse_test(PyObject *tuple, void *test);
+
 /* dlpack.c */
 
 PyObject *dlpack_export(shared_array *shared, int versioned, int copied);
@@ -151,11 +164,13 @@ PyObject *dlpack_export(shared_array *shared, int versioned, int copied);
     X(min, METH_VARARGS)                                                                           \
     X(mismatch, METH_VARARGS)                                                                      \
     X(quantile, METH_VARARGS)                                                                      \
+    X(ranksum, METH_VARARGS)                                                                       \
     X(read_fits, METH_VARARGS)                                                                     \
     X(reduce, METH_VARARGS)                                                                        \
     X(sort, METH_VARARGS)                                                                          \
     X(stats, METH_VARARGS)                                                                         \
     X(sum, METH_VARARGS)                                                                           \
+    X(take_objects, METH_VARARGS)                                                                  \
     X(transform, METH_VARARGS)                                                                     \
     X(trim, METH_VARARGS)                                                                          \
     X(view_of_address, METH_VARARGS)                                                               \

@@ -1,0 +1,195 @@
+"""The rank-sum test with the arguments and the results of scanpy's rank_genes_groups."""
+
+import math
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from headrace import _native
+from headrace._arguments import integer
+from headrace._borrow import borrow_input
+from headrace._design import Design, choose_groups, selection_mask, suggestion
+from headrace._matrix import refuse_lazy
+from headrace._ranksum import MatrixRunner
+from headrace._ranksum_request import Request, checked_options, flag
+from headrace._ranksum_result import RankSumResult, run_test
+from headrace._transform import copy
+
+# scanpy's record arrays of numbers: the output that each holds, and its type.
+_RECORDS = {
+    "scores": ("z", "float32"),
+    "pvals": ("p", "float64"),
+    "pvals_adj": ("p_adjusted", "float64"),
+    "logfoldchanges": ("log2_fold_change", "float32"),
+}
+
+
+def _look_up(table: Any, key: str, place: str) -> Any:
+    if key not in table:
+        raise KeyError(f"{place} has no {key!r}; {suggestion(key, list(table))}")
+    return table[key]
+
+
+def _gene_mask(adata: Any, var: Any, mask_var: Any) -> NDArray[np.bool_]:
+    """For the genes of `var`, which is that of the matrix to test."""
+    if isinstance(mask_var, str):
+        only_in_raw = mask_var in var and mask_var not in adata.var
+        mask_var = _look_up(var if only_in_raw else adata.var, mask_var, "adata.var")
+    if np.asarray(mask_var).dtype.kind not in "bO":
+        raise ValueError("mask_var must be boolean")
+    if len(mask_var) == adata.n_vars != len(var):
+        chosen = adata.var_names[selection_mask(mask_var, adata.n_vars, "mask_var")]
+        return np.asarray(var.index.isin(chosen))
+    return selection_mask(mask_var, len(var), "mask_var")
+
+
+def _matrix_and_genes(adata: Any, use_raw: bool, layer: str | None, mask_var: Any) -> Any:
+    if use_raw and layer is not None:
+        raise ValueError("give layer or use_raw=True, not both")
+    if use_raw and adata.raw is None:
+        raise ValueError("use_raw is True, but adata.raw is None")
+    holder = adata.raw if use_raw else adata
+    x = holder.X if layer is None else _look_up(adata.layers, layer, "adata.layers")
+    if x is None:
+        raise ValueError(f"adata has no X, so name a layer; it has {list(adata.layers)}")
+    if mask_var is None:
+        return x, holder.var_names
+    refuse_lazy(x)
+    kept = np.flatnonzero(_gene_mask(adata, holder.var, mask_var))
+    if len(kept) == 0:
+        raise ValueError("mask_var selects no gene")
+    return x[:, kept], holder.var_names[kept]
+
+
+def _as_records(table: NDArray[Any], fields: list[str]) -> Any:
+    """Shares the memory of a table with a column for each field. A new record array of objects
+    would take 50 ns for each before any is stored."""
+    dtype = np.dtype({"names": fields, "formats": [table.dtype] * len(fields)})
+    return np.ndarray(len(table), dtype, table).view(np.recarray)
+
+
+def _ranked(result: RankSumResult, ranks: int, threads: int | None) -> dict[str, Any]:
+    def numbers(output: str, dtype: str) -> Any:
+        table = getattr(result, output)[:, :ranks]
+        return copy(table.astype(dtype, copy=False).T, threads=threads)
+
+    def names() -> NDArray[Any]:
+        assert result.gene_indices is not None and result.genes is not None
+        places = copy(result.gene_indices[:, :ranks].T, threads=threads)
+        table = np.empty(places.shape, object)
+        _native.take_objects(tuple(result.genes), borrow_input(places), table)
+        return table
+
+    # The names need the GIL, and each conversion to float32 has just one thread.
+    with ThreadPoolExecutor(threads) as pool:
+        jobs = {key: pool.submit(numbers, *source) for key, source in _RECORDS.items()}
+        jobs = {"names": pool.submit(names), **jobs}
+    fields = [str(group) for group in result.groups]
+    return {key: _as_records(job.result(), fields) for key, job in jobs.items()}
+
+
+def _shares(result: RankSumResult, design: Design, genes: Any, in_order: bool) -> dict[str, Any]:
+    """DataFrames of all genes in their own order. The reference has its place among the groups if
+    they are `in_order`, and else comes last."""
+    import pandas as pd  # type: ignore[import-untyped, unused-ignore]
+
+    def by_position(table: NDArray[Any]) -> NDArray[Any]:
+        assert result.gene_indices is not None
+        restored = np.empty_like(table)
+        for row, ranked, places in zip(restored, table, result.gene_indices, strict=False):
+            row[places] = ranked
+        return restored
+
+    def frame(table: NDArray[Any], codes: NDArray[Any]) -> Any:
+        columns = [str(name) for name in design.labels.names[codes]]
+        return pd.DataFrame(table.T, genes.copy(), columns, copy=False)
+
+    own = by_position(result.share)
+    if design.reference is None:
+        rest = by_position(result.share_other)
+        return {"pts": frame(own, design.tested), "pts_rest": frame(rest, design.tested)}
+    place = np.count_nonzero(design.tested < design.reference) if in_order else len(own)
+    own = np.insert(own, place, by_position(result.share_other[:1]), axis=0)
+    return {"pts": frame(own, np.insert(design.tested, place, design.reference))}
+
+
+def rank_genes_groups(
+    adata: Any,
+    groupby: str,
+    *,
+    mask_var: object = None,
+    use_raw: bool | None = None,
+    groups: Iterable[object] = "all",
+    reference: object = "rest",
+    n_genes: int | None = None,
+    rankby_abs: bool = False,
+    pts: bool = False,
+    key_added: str | None = None,
+    copy: bool = False,
+    method: str | None = "wilcoxon",
+    corr_method: str = "benjamini-hochberg",
+    tie_correct: bool = False,
+    layer: str | None = None,
+    mean_in_log_space: bool = True,
+    only_positive: bool | None = None,
+    device: object = None,
+    threads: int | None = None,
+    memory_limit: int | None = None,
+) -> Any:
+    """As `scanpy.tl.rank_genes_groups(..., method="wilcoxon")`: fills `adata.uns[key_added]`, or
+    with `copy` that of a copy, which is returned. Nothing else in `adata` changes.
+
+    Ties are corrected only on request, as in scanpy. Genes with equal scores are in order of
+    position. `device`, `threads` and `memory_limit` are those of `ranksum`.
+    """
+    if method != "wilcoxon":
+        raise ValueError(f'method must be "wilcoxon", the only one in Headrace, not {method!r}')
+    if only_positive is not None:
+        rankby_abs = not only_positive
+    if use_raw is None:
+        use_raw = adata.raw is not None and layer is None
+    x, genes = _matrix_and_genes(adata, flag(use_raw, "use_raw"), layer, mask_var)
+    if len(genes) == 0:
+        raise ValueError("adata has no genes")
+    ranks = (0 if n_genes is None else integer(n_genes, "n_genes", 0)) or len(genes)
+    run = MatrixRunner(x, device, 0, threads, memory_limit)
+    all_groups = isinstance(groups, str) and groups == "all"
+    design = choose_groups(
+        run.encode(_look_up(adata.obs, groupby, "adata.obs")),
+        reference=None if isinstance(reference, str) and reference == "rest" else reference,
+        groups=None if all_groups else groups,
+        cells=None,
+    )
+    base = (adata.uns.get("log1p") or {}).get("base")
+    options = checked_options(
+        design,
+        tie_correct=tie_correct,
+        continuity=False,
+        alternative="two-sided",
+        correction=corr_method,
+        top=len(genes) if pts else ranks,
+        log_base=math.e if base is None else float(base),
+        mean_in_log_space=mean_in_log_space,
+        pseudocount=1e-9,
+    )
+    request = Request(design, options, len(genes), flag(rankby_abs, "rankby_abs"))
+    outputs = [output for output, _ in _RECORDS.values()]
+    outputs += ["share", "share_other"] if pts else []
+    result = run_test(request, outputs, run, np.asarray(genes, object))
+
+    params = {
+        "groupby": groupby,
+        "reference": "rest" if options.reference is None else str(options.reference),
+        "method": method,
+        "use_raw": bool(use_raw),
+        "layer": layer,
+        "corr_method": corr_method,
+    }
+    shares = _shares(result, design, genes, all_groups) if pts else {}
+    entry = {"params": params, **shares, **_ranked(result, ranks, threads)}
+    adata = adata.copy() if copy else adata
+    adata.uns["rank_genes_groups" if key_added is None else key_added] = entry
+    return adata if copy else None
