@@ -1,5 +1,7 @@
 add_executable(image_stats image_stats.c)
 target_link_libraries(image_stats PRIVATE headrace)
+add_executable(ranksum ranksum.c)
+target_link_libraries(ranksum PRIVATE headrace)
 
 # The CUDA runtime cannot use the stand-in driver, so running this one takes a real GPU.
 if(HEADRACE_HAVE_CUDA AND NOT HEADRACE_SANITIZE)

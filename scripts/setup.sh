@@ -104,6 +104,7 @@ fi
 if wants test; then
     # A new release of a linter brings new complaints, so these move only on purpose.
     requirements+=('pytest>=8,<10' 'ruff>=0.17,<0.18' 'mypy>=2.5,<2.6')
+    requirements+=('scipy>=1.11,<2' 'pandas>=2,<4' 'anndata>=0.11,<1' 'scanpy>=1.11,<2')
     need_command clang-tidy clang-tidy
     need_header cmocka.h libcmocka-dev
 fi

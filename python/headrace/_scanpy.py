@@ -77,7 +77,8 @@ def _ranked(result: RankSumResult, ranks: int, threads: int | None) -> dict[str,
         return copy(table.astype(dtype, copy=False).T, threads=threads)
 
     def names() -> NDArray[Any]:
-        assert result.gene_indices is not None and result.genes is not None
+        assert result.gene_indices is not None
+        assert result.genes is not None
         places = copy(result.gene_indices[:, :ranks].T, threads=threads)
         table = np.empty(places.shape, object)
         _native.take_objects(tuple(result.genes), borrow_input(places), table)
