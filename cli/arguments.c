@@ -13,44 +13,34 @@ enum {
 };
 
 /* Only -o and -h are short options; the other letters just stand for their long ones. */
-static const struct option_text {
-    char letter;
-    const char *name;
-    const char *value;
-    const char *help;
-} options[] = {
+static const option_text options[] = {
     {'o', "output", "OUT.npy", "the file to write (also -o)"},
+    {'O', "output", "OUT.csv", "write a table, as .csv or .tsv (also -o)"},
     {'H', "hdu", "LIST", "HDUs by index, NAME or NAME:VERSION, such as 1,SCI,ERR:2"},
     {'R', "raw", NULL, "ignore BSCALE and BZERO, and keep integers as stored"},
     {'P', "percentiles", "LIST", "percentiles to show, or none (default: 1,5,25,75,95,99)"},
     {'B', "bins", "N", "most bins in a histogram, or 0 for none (default: 64)"},
+    {'X', "follow-external", NULL, "follow links to other files, and read data kept in them"},
     {'D', "device", "DEVICE", "auto (the default), cpu, cuda or cuda:N"},
     {'T', "threads", "N", "CPU threads to use (default: all)"},
-    {'M', "memory-limit", "SIZE", "most working memory beyond the image, such as 64M or 2G"},
+    {'M', "memory-limit", "SIZE", "most working memory beyond the result, such as 64M or 2G"},
     {'J', "json", NULL, "print JSON"},
     {'h', "help", NULL, "print this help (also -h)"},
     {'V', "version", NULL, "print the version"},
 };
 
 #define OPTION_COUNT (sizeof options / sizeof *options)
+#define MOST_OPTIONS (OPTION_COUNT + RANKSUM_OPTION_COUNT)
 
 static const char shared_letters[] = "DTJhV";
 
-static bool parse_number(const char *text, int64_t lowest, int64_t highest, int64_t *number) {
+bool parse_number(const char *text, int64_t lowest, int64_t highest, int64_t *number) {
     if (*text == '\0' || text[strspn(text, "0123456789")] != '\0') {
         return false;
     }
     errno = 0;
     *number = strtoll(text, NULL, 10);
     return errno == 0 && *number >= lowest && *number <= highest;
-}
-
-static char *trim(char *text) {
-    text += strspn(text, " ");
-    for (size_t length = strlen(text); length > 0 && text[length - 1] == ' '; length--) {
-        text[length - 1] = '\0';
-    }
-    return text;
 }
 
 static bool parse_selector(char *item, hdu_selector *selector) {
@@ -77,7 +67,7 @@ static bool parse_selector(char *item, hdu_selector *selector) {
 static bool parse_hdus(char *list, arguments *parsed) {
     while (list != NULL) {
         parsed->hdus = with_room(parsed->hdus, parsed->hdu_count, sizeof *parsed->hdus);
-        if (!parse_selector(trim(strsep(&list, ",")), &parsed->hdus[parsed->hdu_count++])) {
+        if (!parse_selector(trim_blanks(strsep(&list, ",")), &parsed->hdus[parsed->hdu_count++])) {
             return false;
         }
     }
@@ -87,7 +77,7 @@ static bool parse_hdus(char *list, arguments *parsed) {
 static bool parse_percentiles(char *list, arguments *parsed) {
     parsed->percentile_count = 0;
     for (list = strcmp(list, "none") != 0 ? list : NULL; list != NULL;) {
-        const char *item = trim(strsep(&list, ","));
+        const char *item = trim_blanks(strsep(&list, ","));
         char *end = NULL;
         const double percent = strtod(item, &end);
         if (end == item || *end != '\0' || !(percent >= 0 && percent <= 100)) {
@@ -144,6 +134,9 @@ static bool parse_size(const char *text, uint64_t *bytes) {
 }
 
 static bool apply_option(int letter, char *value, arguments *parsed) {
+    if (letter >= FIRST_RANKSUM_OPTION) {
+        return ranksum_arguments_apply(letter, value, &parsed->ranksum);
+    }
     switch (letter) {
     case 'H':
         return parse_hdus(value, parsed);
@@ -166,10 +159,12 @@ static bool apply_option(int letter, char *value, arguments *parsed) {
         }
         return true;
     case 'o':
+    case 'O':
         parsed->output = value;
         return true;
     default:
         parsed->raw |= letter == 'R';
+        parsed->follow_external |= letter == 'X';
         parsed->json |= letter == 'J';
         parsed->help |= letter == 'h';
         parsed->version |= letter == 'V';
@@ -177,17 +172,29 @@ static bool apply_option(int letter, char *value, arguments *parsed) {
     }
 }
 
-bool arguments_parse(int argc, char **argv, const char *accepted, arguments *parsed) {
-    struct option long_options[OPTION_COUNT + 1] = {{0}};
+static size_t list_options(const char *letters, const option_text *listed[MOST_OPTIONS]) {
     size_t count = 0;
-    for (const struct option_text *each = options; each < options + OPTION_COUNT; each++) {
-        if (strchr(accepted, each->letter) != NULL ||
-            strchr(shared_letters, each->letter) != NULL) {
-            const int takes = each->value != NULL ? required_argument : no_argument;
-            long_options[count++] = (struct option){each->name, takes, NULL, each->letter};
+    for (; strchr(letters, 'W') != NULL && count < RANKSUM_OPTION_COUNT; count++) {
+        listed[count] = &ranksum_options[count];
+    }
+    for (const option_text *each = options; each < options + OPTION_COUNT; each++) {
+        if (strchr(letters, each->code) != NULL) {
+            listed[count++] = each;
         }
     }
-    const char *short_options = strchr(accepted, 'o') != NULL ? "ho:" : "h";
+    return count;
+}
+
+bool arguments_parse(int argc, char **argv, const char *accepted, arguments *parsed) {
+    const option_text *listed[MOST_OPTIONS];
+    const size_t count = list_options(label_of("%s%s", accepted, shared_letters).text, listed);
+    struct option long_options[MOST_OPTIONS + 1] = {{0}};
+    for (size_t index = 0; index < count; index++) {
+        const int takes = listed[index]->value != NULL ? required_argument : no_argument;
+        long_options[index] =
+            (struct option){listed[index]->name, takes, NULL, listed[index]->code};
+    }
+    const char *short_options = strpbrk(accepted, "oO") != NULL ? "ho:" : "h";
 
     static char program[] = "headrace"; /* starts getopt_long's own messages */
     argv[0] = program;
@@ -202,11 +209,17 @@ bool arguments_parse(int argc, char **argv, const char *accepted, arguments *par
     return true;
 }
 
+void arguments_free(arguments *parsed) {
+    free(parsed->hdus);
+    ranksum_arguments_free(&parsed->ranksum);
+}
+
 void arguments_print_help(const char *letters) {
-    for (const struct option_text *each = options; each < options + OPTION_COUNT; each++) {
-        if (strchr(letters, each->letter) != NULL) {
-            const label usage = label_of("--%s %s", each->name, each->value ? each->value : "");
-            (void)printf("  %-21s%s\n", usage.text, each->help);
-        }
+    const option_text *listed[MOST_OPTIONS];
+    const size_t count = list_options(letters, listed);
+    for (size_t index = 0; index < count; index++) {
+        const option_text *each = listed[index];
+        const label usage = label_of("--%s %s", each->name, each->value ? each->value : "");
+        (void)printf("  %-24s%s\n", usage.text, each->help);
     }
 }

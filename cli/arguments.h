@@ -2,6 +2,8 @@
 #ifndef HEADRACE_CLI_ARGUMENTS_H
 #define HEADRACE_CLI_ARGUMENTS_H
 
+#include "ranksum_arguments.h"
+
 #include <headrace/headrace.h>
 
 #include <stdbool.h>
@@ -23,7 +25,7 @@ typedef struct hdu_selector {
 typedef struct arguments {
     char *const *files;
     size_t file_count;
-    hdu_selector *hdus; /* the caller frees it */
+    hdu_selector *hdus;
     size_t hdu_count;
     const char *output;
     hr_device device;
@@ -33,15 +35,22 @@ typedef struct arguments {
     double percentiles[MAX_PERCENTILES];
     size_t percentile_count;
     int64_t bins;
+    ranksum_arguments ranksum;
     bool raw;
+    bool follow_external;
     bool json;
     bool help;
     bool version;
 } arguments;
 
 /* argv[0] is the command, and `accepted` holds the letters of its own options, as in the table in
- * arguments.c. Returns false after saying what is wrong. */
+ * arguments.c; W stands for all of ranksum's. Returns false after saying what is wrong. Call
+ * arguments_free either way. */
 bool arguments_parse(int argc, char **argv, const char *accepted, arguments *parsed);
+void arguments_free(arguments *parsed);
+
+/* Takes digits alone. */
+bool parse_number(const char *text, int64_t lowest, int64_t highest, int64_t *number);
 
 /* Lists the options with these letters on standard output. */
 void arguments_print_help(const char *letters);

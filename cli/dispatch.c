@@ -40,48 +40,53 @@ static double bytes_to_decode(const arguments *asked, const input *sample) {
     return sample_size > 0 ? decoded * (1 + later_size / sample_size) : decoded;
 }
 
-static bool cpu_finishes_first(const arguments *asked, const input *sample) {
+int64_t job_threads(const job *self) {
     hr_device_info cpu = {.struct_size = sizeof cpu};
     if (hr_device_describe((hr_device){HR_DEVICE_CPU, 0}, &cpu, NULL) != HR_OK) {
-        return true;
+        return 1;
     }
-    const int64_t threads =
-        asked->threads > 0 && asked->threads < cpu.processors ? asked->threads : cpu.processors;
-    return bytes_to_decode(asked, sample) <=
-           cuda_start_seconds * decoded_bytes_per_thread_second * (double)threads;
+    const int64_t asked = self->asked->threads;
+    return asked > 0 && asked < cpu.processors ? asked : cpu.processors;
 }
 
-static hr_status read_image(job *self, const input *from, int64_t index, hr_array **image,
-                            hr_error *error) {
-    const hr_fits_read_options how = {.struct_size = sizeof how, .raw = self->asked->raw};
-    const hr_options options = job_options(self);
-    return hr_fits_read(self->context, from->file, index, &how, &options, image, error);
-}
-
-static hr_status read_on_either_device(job *self, const input *from, int64_t index,
-                                       hr_array **image, hr_error *error) {
-    if (self->context == NULL && !cpu_finishes_first(self->asked, from)) {
+hr_status job_attempt(job *self, double thread_seconds, job_work work, void *subject,
+                      hr_error *error) {
+    if (self->context == NULL && thread_seconds > cuda_start_seconds * (double)job_threads(self)) {
         (void)use_device(self, (hr_device){HR_DEVICE_CUDA, 0}, NULL); /* there may be none */
     }
     if (self->context != NULL) {
-        const hr_status status = read_image(self, from, index, image, error);
-        /* An image that the GPU has no room for may still fit the host. */
-        if (status != HR_ERROR_MEMORY || hr_context_device(self->context).kind == HR_DEVICE_CPU) {
+        const hr_status status = work(self, subject, error);
+        if (status != HR_ERROR_MEMORY || self->asked->device_given ||
+            hr_context_device(self->context).kind == HR_DEVICE_CPU) {
             return status;
         }
     }
     const hr_status status = use_device(self, (hr_device){HR_DEVICE_CPU, 0}, error);
-    return status == HR_OK ? read_image(self, from, index, image, error) : status;
+    return status == HR_OK ? work(self, subject, error) : status;
+}
+
+typedef struct image_read {
+    hr_fits *file;
+    int64_t index;
+    hr_array *image;
+} image_read;
+
+static hr_status read_image(job *self, void *subject, hr_error *error) {
+    image_read *read = subject;
+    const hr_fits_read_options how = {.struct_size = sizeof how, .raw = self->asked->raw};
+    const hr_options options = job_options(self);
+    return hr_fits_read(self->context, read->file, read->index, &how, &options, &read->image,
+                        error);
 }
 
 hr_array *job_read(job *self, const input *from, const hr_fits_hdu *hdu) {
     self->progress.file = from->position;
     self->progress.hdu = hdu->index;
     (void)progress_update(&self->progress, 0, 1);
-    hr_array *image = NULL;
+    const double bytes = self->context == NULL ? bytes_to_decode(self->asked, from) : 0;
+    image_read read = {from->file, hdu->index, NULL};
     hr_error error;
-    const hr_status status = self->asked->device_given
-                                 ? read_image(self, from, hdu->index, &image, &error)
-                                 : read_on_either_device(self, from, hdu->index, &image, &error);
-    return job_check(self, from->path, status, &error) ? image : NULL;
+    const hr_status status =
+        job_attempt(self, bytes / decoded_bytes_per_thread_second, read_image, &read, &error);
+    return job_check(self, from->path, status, &error) ? read.image : NULL;
 }

@@ -39,17 +39,19 @@ int job_finish(job *self) {
         free(self->failures[index].message);
     }
     free(self->failures);
+    for (size_t index = 0; index < self->warning_count; index++) {
+        free(self->warnings[index]);
+    }
+    free((void *)self->warnings);
     hr_context_destroy(self->context);
     return self->failure_count > 0 ? EXIT_TROUBLE : EXIT_SUCCESS;
 }
 
 void job_fail(job *self, const char *path, const char *format, ...) {
-    char *message = NULL;
     va_list values;
     va_start(values, format);
-    const int length = vasprintf(&message, format, values);
+    char *message = formatted(format, values);
     va_end(values);
-    message = or_exit(length < 0 ? NULL : message);
     /* Where a file is cut short, its last HDU and the search for the next fail alike. */
     if (self->failure_count > 0 &&
         strcmp(message, self->failures[self->failure_count - 1].message) == 0) {
@@ -67,6 +69,25 @@ bool job_check(job *self, const char *path, hr_status status, const hr_error *er
         job_fail(self, path, "%s", error->message);
     }
     return status == HR_OK;
+}
+
+void job_warn(job *self, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    char *message = formatted(format, values);
+    va_end(values);
+    self->warnings = with_room(self->warnings, self->warning_count, sizeof *self->warnings);
+    self->warnings[self->warning_count++] = message;
+    progress_clear(&self->progress);
+    complain("warning: %s", message);
+}
+
+void job_json_warnings(job *self) {
+    json_open(&self->json, "warnings", '[');
+    for (size_t index = 0; index < self->warning_count; index++) {
+        json_string(&self->json, NULL, self->warnings[index]);
+    }
+    json_close(&self->json, ']');
 }
 
 hr_options job_options(job *self) {

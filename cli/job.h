@@ -24,6 +24,8 @@ typedef struct job {
     hr_context *context; /* NULL until the device is chosen */
     failure *failures;
     size_t failure_count;
+    char **warnings;
+    size_t warning_count;
 } job;
 
 /* job.c */
@@ -37,6 +39,10 @@ PRINTF_LIKE(3) void job_fail(job *self, const char *path, const char *format, ..
 
 /* Reports `error` unless `status` is HR_OK, and returns whether it is. */
 bool job_check(job *self, const char *path, hr_status status, const hr_error *error);
+
+/* Shows a warning now, and keeps it for job_json_warnings. */
+PRINTF_LIKE(2) void job_warn(job *self, const char *format, ...);
+void job_json_warnings(job *self);
 
 hr_options job_options(job *self);
 
@@ -69,6 +75,18 @@ double image_bytes(const hr_fits_hdu *hdu, hr_dtype dtype);
 /* Makes the context that --device names, if it names one. False after a failure. */
 bool job_open_named_device(job *self);
 
+/* The threads that can run at once, within --threads. */
+int64_t job_threads(const job *self);
+
+/* Does some work with the job's context. */
+typedef hr_status (*job_work)(job *self, void *subject, hr_error *error);
+
+/* Does `work` on the job's device. If that is auto, the first call chooses it by the seconds that
+ * one CPU thread would need for the whole job, and work that the GPU has no room for goes to the
+ * CPU. */
+hr_status job_attempt(job *self, double thread_seconds, job_work work, void *subject,
+                      hr_error *error);
+
 /* Reads an image onto the job's device, which the first call chooses if it is auto. Returns NULL
  * after a failure. */
 hr_array *job_read(job *self, const input *from, const hr_fits_hdu *hdu);
@@ -77,6 +95,7 @@ hr_array *job_read(job *self, const input *from, const hr_fits_hdu *hdu);
 
 void run_devices(job *self);
 void run_info(job *self);
+void run_ranksum(job *self);
 void run_read(job *self);
 void run_stats(job *self);
 

@@ -47,6 +47,11 @@ void json_null(json *self, const char *key) {
     (void)fputs("null", stdout);
 }
 
+void json_bool(json *self, const char *key, bool value) {
+    start_value(self, key);
+    (void)fputs(value ? "true" : "false", stdout);
+}
+
 void json_int(json *self, const char *key, int64_t value) {
     start_value(self, key);
     (void)printf("%" PRId64, value);

@@ -21,6 +21,7 @@ void json_close(json *self, char bracket);
 void json_open_row(json *self, const char *key);
 
 void json_null(json *self, const char *key);
+void json_bool(json *self, const char *key, bool value);
 void json_int(json *self, const char *key, int64_t value);
 void json_uint(json *self, const char *key, uint64_t value);
 

@@ -8,6 +8,10 @@
 #include <time.h>
 #include <unistd.h>
 
+enum {
+    BAR_WIDTH = 30
+};
+
 static const double quiet_seconds = 0.5;
 static const double redraw_seconds = 0.1;
 
@@ -22,14 +26,36 @@ progress progress_start(size_t file_count) {
     return (progress){.file_count = file_count, .next_time = first_time};
 }
 
+void progress_begin(progress *self, const char *task) {
+    self->task = task;
+    self->task_start = seconds_now();
+}
+
+static void draw_bar(const progress *line, double share, double now) {
+    char bar[BAR_WIDTH + 1] = "";
+    for (int place = 0; place < BAR_WIDTH; place++) {
+        bar[place] = place + 1 <= share * BAR_WIDTH ? '#' : '.';
+    }
+    (void)fprintf(stderr, "\r%s [%s] %3.0f%%", line->task, bar, floor(100 * share));
+    if (share > 0) {
+        const double left = ceil((now - line->task_start) * (1 - share) / share);
+        (void)fprintf(stderr, ", %.0f:%02.0f left", floor(left / 60), fmod(left, 60));
+    }
+}
+
 int progress_update(void *self, uint64_t done, uint64_t total) {
     progress *line = self;
     const double now = seconds_now();
     if (now >= line->next_time) {
-        (void)fprintf(stderr, "\rfile %zu of %zu, %s: %.0f%%\033[K", line->file + 1,
-                      line->file_count,
-                      line->hdu < 0 ? "headers" : label_of("HDU %" PRId64, line->hdu).text,
-                      total > 0 ? 100.0 * (double)done / (double)total : 0.0);
+        const double share = total > 0 ? (double)done / (double)total : 0.0;
+        if (line->task != NULL) {
+            draw_bar(line, share, now);
+        } else {
+            (void)fprintf(stderr, "\rfile %zu of %zu, %s: %.0f%%", line->file + 1, line->file_count,
+                          line->hdu < 0 ? "headers" : label_of("HDU %" PRId64, line->hdu).text,
+                          100 * share);
+        }
+        (void)fputs("\033[K", stderr);
         (void)fflush(stderr);
         line->next_time = now + redraw_seconds;
         line->shown = true;

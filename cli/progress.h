@@ -10,11 +10,16 @@ typedef struct progress {
     size_t file; /* the caller keeps these two current; both count from 0 */
     int64_t hdu; /* negative while headers are being read */
     size_t file_count;
+    const char *task; /* if set, a bar for it is shown in place of the file and HDU */
+    double task_start;
     double next_time;
     bool shown;
 } progress;
 
 progress progress_start(size_t file_count);
+
+/* Starts one long task, whose bar tells the time left. */
+void progress_begin(progress *self, const char *task);
 
 /* An hr_progress_fn. Does nothing unless standard error is a terminal. */
 int progress_update(void *self, uint64_t done, uint64_t total);

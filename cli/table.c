@@ -16,13 +16,12 @@ typedef struct column {
 } column;
 
 void table_add(table *self, const char *format, ...) {
-    char *cell = NULL;
     va_list arguments;
     va_start(arguments, format);
-    const int length = vasprintf(&cell, format, arguments);
+    char *cell = formatted(format, arguments);
     va_end(arguments);
     self->cells = with_room(self->cells, self->cell_count, sizeof *self->cells);
-    self->cells[self->cell_count++] = or_exit(length < 0 ? NULL : cell);
+    self->cells[self->cell_count++] = cell;
 }
 
 static column measure(const table *self, size_t index, size_t column_count) {

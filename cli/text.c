@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -59,7 +60,10 @@ wchar_t next_character(const char **text) {
 
 static wchar_t next_visible(const char **text) {
     const wchar_t character = next_character(text);
-    return wcwidth(character) < 0 ? L'?' : character;
+    /* These have no width, but would turn the rest of the line around. */
+    const bool sets_direction = (character >= 0x202A && character <= 0x202E) ||
+                                (character >= 0x2066 && character <= 0x2069);
+    return wcwidth(character) < 0 || sets_direction ? L'?' : character;
 }
 
 void print_visible(FILE *stream, const char *text) {
@@ -74,6 +78,31 @@ int visible_width(const char *text) {
         width += wcwidth(next_visible(&text));
     }
     return width;
+}
+
+char *trim_blanks(char *text) {
+    text += strspn(text, " ");
+    for (size_t length = strlen(text); length > 0 && text[length - 1] == ' '; length--) {
+        text[length - 1] = '\0';
+    }
+    return text;
+}
+
+void listing_add(listing *self, const char *name) {
+    if (self->count++ < self->most) {
+        const size_t length = strlen(self->text);
+        (void)snprintf(self->text + length, sizeof self->text - length, "%s'%s'",
+                       length > 0 ? ", " : "", name);
+    }
+}
+
+const char *listing_finish(listing *self) {
+    if (self->count > self->most) {
+        const size_t length = strlen(self->text);
+        (void)snprintf(self->text + length, sizeof self->text - length, " and %zu more",
+                       self->count - self->most);
+    }
+    return self->text;
 }
 
 void complain(const char *format, ...) {
@@ -93,6 +122,15 @@ void *or_exit(void *memory) {
         exit(EXIT_TROUBLE);
     }
     return memory;
+}
+
+char *formatted(const char *format, va_list values) {
+    char *text = NULL;
+    return or_exit(vasprintf(&text, format, values) < 0 ? NULL : text);
+}
+
+void *zeroed(size_t count, size_t item_size) {
+    return or_exit(calloc(count > 0 ? count : 1, item_size));
 }
 
 /* The capacity is the power of two at or above the count, so it need not be stored. */

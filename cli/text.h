@@ -4,6 +4,7 @@
 
 #include <headrace/headrace.h>
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -40,11 +41,36 @@ wchar_t next_character(const char **text);
 void print_visible(FILE *stream, const char *text);
 int visible_width(const char *text);
 
+/* Returns the text without the spaces around it, which it cuts short. */
+char *trim_blanks(char *text);
+
+enum {
+    FEW_NAMES = 5
+};
+
+/* The first few of many names, for a message. Set `most` and zero the rest. */
+typedef struct listing {
+    size_t most;
+    size_t count;
+    char text[4096]; /* what has no room is cut off */
+} listing;
+
+void listing_add(listing *self, const char *name);
+
+/* Such as "'a', 'b' and 7 more". Call it once. */
+const char *listing_finish(listing *self);
+
 /* Prints "headrace: MESSAGE" on standard error. */
 PRINTF_LIKE(1) void complain(const char *format, ...);
 
 /* Returns `memory`, unless it is NULL. */
 void *or_exit(void *memory);
+
+/* The caller frees it. */
+__attribute__((format(printf, 1, 0))) char *formatted(const char *format, va_list values);
+
+/* Never NULL, even for no items. */
+void *zeroed(size_t count, size_t item_size);
 
 /* Makes room for item `count` in an array that only this function has allocated, or is NULL. */
 void *with_room(void *items, size_t count, size_t item_size);
