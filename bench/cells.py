@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -22,6 +22,7 @@ VALUE_FILES = {"log": "lognorm.npy", "counts": "counts.npy"}
 OUTPUTS = ("u", "z", "p", "p_adjusted", "log2_fold_change")
 MEMORY_LIMIT = 2**30
 SERIES_SECONDS = 4  # a slow call is repeated only until this is spent
+SAMPLING_SECONDS = 0.0005
 RANDOM_GENES = 10
 PIECE_ITEMS = 2**22
 
@@ -211,39 +212,48 @@ def time_series(
     return median(times)
 
 
-def resident_mib(field: str) -> float:
-    return int(Path("/proc/self/status").read_text().split(field)[1].split()[0]) / 1024
+def resident_bytes() -> int:
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
 
 
-class GpuWatch(threading.Thread):
-    """Samples the whole card's memory, as the driver keeps no peak. It must have no other user."""
+def gpu_gauge() -> Callable[[], int]:
+    """Gives the bytes in use on the whole card, which therefore must have no other user."""
+    driver, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
 
-    def __init__(self) -> None:
-        super().__init__(daemon=True)
-        self.driver, self.context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
-        self.ask("cuInit", 0)
-        self.ask("cuDevicePrimaryCtxRetain", ctypes.byref(self.context), 0)
-        self.over = threading.Event()
-        self.free_before = self.least_free = self.free_bytes()
-
-    def ask(self, symbol: str, *arguments: Any) -> None:
-        if status := getattr(self.driver, symbol)(*arguments):
+    def ask(symbol: str, *arguments: Any) -> None:
+        if status := getattr(driver, symbol)(*arguments):
             raise RuntimeError(f"{symbol} gave error {status}")
 
-    def free_bytes(self) -> int:
+    def used_bytes() -> int:
         free, total = ctypes.c_size_t(), ctypes.c_size_t()
-        self.ask("cuCtxSetCurrent", self.context)
-        self.ask("cuMemGetInfo_v2", ctypes.byref(free), ctypes.byref(total))
-        return free.value
+        ask("cuCtxPushCurrent_v2", context)
+        ask("cuMemGetInfo_v2", ctypes.byref(free), ctypes.byref(total))
+        ask("cuCtxPopCurrent_v2", ctypes.byref(ctypes.c_void_p()))
+        return total.value - free.value
 
-    def run(self) -> None:
-        while not self.over.wait(0.0005):
-            self.least_free = min(self.least_free, self.free_bytes())
+    ask("cuInit", 0)
+    ask("cuDevicePrimaryCtxRetain", ctypes.byref(context), 0)
+    return used_bytes
 
-    def peak_mib(self) -> float:
-        self.over.set()
-        self.join()
-        return (self.free_before - min(self.least_free, self.free_bytes())) / 2**20
+
+def watch(call: Callable[[], Any], gauges: list[Callable[[], int]]) -> tuple[Any, list[float]]:
+    """The result, and how many MiB each gauge rose at most. They are sampled as the call runs."""
+    over = threading.Event()
+
+    def highest(gauge: Callable[[], int]) -> int:
+        peak = 0
+        while not over.wait(SAMPLING_SECONDS):
+            peak = max(peak, gauge())
+        return max(peak, gauge())
+
+    before = [gauge() for gauge in gauges]
+    with ThreadPoolExecutor(len(gauges)) as pool:
+        peaks = pool.map(highest, gauges)
+        try:
+            result = call()
+        finally:
+            over.set()
+    return result, [(peak - start) / 2**20 for peak, start in zip(peaks, before, strict=True)]
 
 
 def measure_limit(name: str, call: Callable[..., Any], check: Check, runs: int) -> None:
@@ -251,26 +261,20 @@ def measure_limit(name: str, call: Callable[..., Any], check: Check, runs: int) 
 
     `call` must be the process's first, or pooled memory would go uncounted.
     """
-    watch = GpuWatch() if name.endswith("cuda") else None
-    before = resident_mib("VmRSS:")
-    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    if watch:
-        watch.start()
-    result = call(memory_limit=MEMORY_LIMIT)
-    output_mib = sum(getattr(result, output).nbytes for output in OUTPUTS) / 2**20
-    host_mib = resident_mib("VmHWM:") - before - output_mib
-    gpu_mib = watch.peak_mib() if watch else None
+    limited = partial(call, memory_limit=MEMORY_LIMIT)
+    gauges = [resident_bytes, gpu_gauge()] if name.endswith("cuda") else [resident_bytes]
+    result, (host_mib, *gpu_mib) = watch(limited, gauges)
     check(result)
-    report(f"{name}.host", host_mib, "MiB", f"beyond {output_mib:.0f} MiB of output")
-    if gpu_mib is not None:
-        report(f"{name}.device", gpu_mib, "MiB")
+    output_mib = sum(getattr(result, output).nbytes for output in OUTPUTS) / 2**20
+    report(f"{name}.host", host_mib - output_mib, "MiB", f"beyond {output_mib:.0f} MiB of output")
+    if gpu_mib:
+        report(f"{name}.device", gpu_mib[0], "MiB")
 
     def check_identical(other: Any) -> None:
         for output in OUTPUTS:
             if not np.array_equal(getattr(other, output), getattr(result, output)):
                 sys.exit(f"{name}: {output} depends on the memory limit")
 
-    limited = lambda: call(memory_limit=MEMORY_LIMIT)  # noqa: E731
     time_series(f"{name}.limited", limited, check, runs, warm_up=False)
     time_once(call, check_identical)
     time_series(f"{name}.free", call, check, runs, warm_up=False)

@@ -117,7 +117,9 @@ def check_table(path: Path, cells: Cells, rows: int) -> None:
 def measure_table(cells: Cells, args: argparse.Namespace) -> None:
     """The table is charged with all it adds: its arrays, their order, the text and the file."""
     command = ["headrace", "ranksum", path_of(cells, args.codecs[0]), "--groupby", "group"]
-    command += ["--device", "cpu", "--reference", "0"] + ([] if cells.log_base else ["--log-base=none"])
+    command += ["--device", "cpu", "--reference", "0"] + (
+        [] if cells.log_base else ["--log-base=none"]
+    )
     run = partial(subprocess.run, stdout=subprocess.DEVNULL, check=True)
     rows = int(cells.labels.max()) * cells.shape[1]
     with tempfile.TemporaryDirectory(dir=cells.folder) as folder:
