@@ -55,6 +55,12 @@ hr_status hr_call_progress(const hr_call *call, uint64_t done, uint64_t total, h
     return HR_OK;
 }
 
+hr_call hr_call_quietly(const hr_call *call) {
+    hr_call quiet = *call;
+    quiet.progress = NULL;
+    return quiet;
+}
+
 hr_status hr_call_check_view(const hr_call *call, const hr_view *view, const char *role,
                              uint64_t *count) {
     HR_TRY(hr_view_check(view, role, count, call->error));

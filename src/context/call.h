@@ -32,6 +32,9 @@ void hr_call_end(const hr_call *call);
 HR_NODISCARD hr_status hr_call_progress(const hr_call *call, uint64_t done, uint64_t total,
                                         hr_error *error);
 
+/* A copy that reports no progress, for a step whose own would mislead. */
+hr_call hr_call_quietly(const hr_call *call);
+
 /* hr_view_check, and that the view's memory really is on the call's device. */
 HR_NODISCARD hr_status hr_call_check_view(const hr_call *call, const hr_view *view,
                                           const char *role, uint64_t *count);

@@ -18,6 +18,7 @@
 #define UNCACHED_ALIGNMENT 32
 /* Up to here the driver's own staging of dense, pageable memory is as fast. */
 #define MOST_DIRECT_BYTES (1 * HR_MIB)
+#define HUGE_PAGE_BYTES (2 * HR_MIB)
 
 typedef struct transfer {
     const hr_call *call;
@@ -29,6 +30,7 @@ typedef struct transfer {
     hr_slot *slots[2 * MOST_BATCH_SLOTS];
     void *scratch; /* one slot's worth on the GPU, if the elements are not dense there */
     uint64_t scratch_bytes;
+    uint64_t huge_pages;  /* that the host's elements span */
     uint64_t batch_start; /* of the one that the threads work on */
 } transfer;
 
@@ -96,8 +98,7 @@ static hr_status queue_batch(const transfer *self, uint64_t start) {
 }
 
 static hr_status move_batch_on_host(transfer *self, uint64_t start) {
-    hr_call quiet = *self->call;
-    quiet.progress = NULL;
+    const hr_call quiet = hr_call_quietly(self->call);
     HR_TRY(HR_CU(quiet.context->gpu->driver, quiet.error, cuEventSynchronize,
                  slot_at(self, start)->event));
     self->batch_start = start;
@@ -105,9 +106,27 @@ static hr_status move_batch_on_host(transfer *self, uint64_t start) {
                         move_share, self);
 }
 
+static bool touch_page(void *shared, uint64_t page, int32_t worker) {
+    const transfer *self = shared;
+    *hr_flat_element(&self->host, self->host.count / self->huge_pages * page) = 0;
+    (void)worker;
+    return true;
+}
+
+/* A batch covers only a few huge pages. In a fresh destination most threads would wait while a few
+ * clear them, which takes four times as long as the bus. */
+static hr_status touch_destination(transfer *self) {
+    const hr_flat *host = &self->host;
+    const uint64_t span = (uint64_t)(hr_flat_element(host, host->count - 1) - host->data);
+    self->huge_pages = hr_min_u64(span / HUGE_PAGE_BYTES, host->count);
+    const hr_call quiet = hr_call_quietly(self->call);
+    return hr_tasks_run(&quiet, self->huge_pages, touch_page, self);
+}
+
 static hr_status run_batches(transfer *self) {
     if (!self->uploads) {
         HR_TRY(queue_batch(self, 0));
+        HR_TRY(touch_destination(self));
     }
     for (uint64_t start = 0; start < self->bytes; start = batch_end(self, start)) {
         const uint64_t end = batch_end(self, start);

@@ -130,8 +130,7 @@ static hr_status transfer_column(const hr_call *call, const column *each, bool s
         return scatters ? hr_flat_scatter_cuda(call, &move.flat, 0, each->count, each->buffer)
                         : hr_flat_gather_cuda(call, &move.flat, 0, each->count, each->buffer);
     }
-    hr_call unreported = *call; /* progress is that of the sort itself */
-    unreported.progress = NULL;
+    const hr_call unreported = hr_call_quietly(call); /* progress is that of the sort itself */
     return hr_tasks_run(&unreported, hr_divide_up(each->count, HOST_PIECE_ITEMS), transfer_piece,
                         &move);
 }

@@ -34,8 +34,7 @@ hr_status hr_work_download(const hr_call *call, void *to, const void *from, uint
 }
 
 hr_call hr_work_quietly(const hr_call *call) {
-    hr_call quiet = *call;
-    quiet.progress = NULL;
+    hr_call quiet = hr_call_quietly(call);
     quiet.memory_limit = 0;
     return quiet;
 }

@@ -6,12 +6,12 @@
 #include "core/view.h"
 #include "ops/checks.h"
 #include "ops/copy.h"
-#include "ops/keys.h"
 #include "ops/segments.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 hr_status hr_check_extent(int64_t count, const char *things, hr_error *error) {
     if (count < 0 || count > INT32_MAX) {
@@ -61,8 +61,7 @@ static hr_status check_integers(const hr_call *call, const hr_view *view, const 
 
 /* Copies elements of a run, wherever it is, to the host. */
 static hr_status fetch(const hr_call *call, const hr_view *run, void *to) {
-    hr_call quiet = *call;
-    quiet.progress = NULL;
+    const hr_call quiet = hr_call_quietly(call);
     hr_view on_host = *run;
     on_host.data = to;
     on_host.device = (hr_device){HR_DEVICE_CPU, 0};
@@ -95,15 +94,27 @@ static hr_status refuse_offset(const hr_call *call, const hr_cells *cells, hr_dt
     return HR_ERROR_FORMAT;
 }
 
+/* A negative one becomes 2^63 or more. The bytes need no type, as wider ones will replace them. */
+static uint64_t integer_at(const void *element, hr_dtype dtype) {
+    uint64_t wide = 0;
+    uint32_t narrow = 0;
+    if (dtype == HR_INT64 || dtype == HR_UINT64) {
+        memcpy(&wide, element, sizeof wide);
+        return wide;
+    }
+    memcpy(&narrow, element, sizeof narrow);
+    return dtype == HR_INT32 ? (uint64_t)(int32_t)narrow : narrow;
+}
+
 /* Narrow offsets land in the second half of `offsets`, and are widened from the front. */
 static hr_status load_offsets(const hr_call *call, const hr_view *indptr, const hr_cells *cells,
                               uint64_t entries, uint64_t *offsets) {
     const uint64_t count = (uint64_t)hr_line_count(cells) + 1;
-    const hr_key_format format = hr_key_format_of(indptr->dtype, NULL);
-    char *stored = (char *)(offsets + count) - count * format.bytes;
+    const size_t width = hr_dtype_size(indptr->dtype);
+    char *stored = (char *)(offsets + count) - count * width;
     HR_TRY(fetch(call, indptr, stored));
     for (hr_offset_step step = {0}; step.index < count; step.index++, step.before = step.offset) {
-        step.offset = hr_element_to_scalar(&format, stored + step.index * format.bytes).as_uint;
+        step.offset = integer_at(stored + step.index * width, indptr->dtype);
         if (step.offset < step.before || step.offset > (step.index > 0 ? entries : 0)) {
             return refuse_offset(call, cells, indptr->dtype, step, entries);
         }
@@ -183,19 +194,18 @@ hr_status hr_cells_refuse_index(const hr_call *call, const hr_cells *cells, uint
                             1,
                             &one,
                             NULL};
-    const hr_key_format format = hr_key_format_of(cells->index_dtype, NULL);
     uint64_t fetched = 0;
     HR_TRY(fetch(call, &stored, &fetched));
     uint32_t line = 0;
     while (cells->offsets[line + 1] <= entry) {
         line++;
     }
-    return HR_FAIL(
-        call->error, HR_ERROR_FORMAT,
-        "indices[%" PRIu64 "], of %s %" PRIu32 ", is %s, but the matrix has %" PRIu32 " %s", entry,
-        line_name(cells), line,
-        integer_label(hr_element_to_scalar(&format, &fetched).as_uint, cells->index_dtype).text,
-        hr_line_extent(cells), cells->format == HR_MATRIX_CSC ? "cells" : "genes");
+    return HR_FAIL(call->error, HR_ERROR_FORMAT,
+                   "indices[%" PRIu64 "], of %s %" PRIu32 ", is %s, but the matrix has %" PRIu32
+                   " %s",
+                   entry, line_name(cells), line,
+                   integer_label(integer_at(&fetched, cells->index_dtype), cells->index_dtype).text,
+                   hr_line_extent(cells), cells->format == HR_MATRIX_CSC ? "cells" : "genes");
 }
 
 bool hr_lines_are_genes(const hr_cells *cells) {

@@ -40,7 +40,7 @@ static uint32_t fitting_genes(const hr_call *call, gene_measure measure, void *s
 
 typedef struct piecing {
     hr_gpu_piece piece;
-    uint64_t *gene_starts;
+    const uint64_t *gene_starts;
 } piecing;
 
 static uint64_t choose_piece(const hr_call *call, void *state, uint32_t first, uint32_t count) {
@@ -54,7 +54,6 @@ static uint64_t choose_piece(const hr_call *call, void *state, uint32_t first, u
 static hr_status rank_pieces(const hr_call *call, piecing *self, uint64_t room) {
     const hr_call quiet = hr_work_quietly(call);
     const uint32_t genes = self->piece.genes;
-    HR_TRY(hr_lines_gene_starts(&quiet, self->piece.lines, self->gene_starts));
     for (uint32_t first = 0; first < genes; first += self->piece.genes) {
         HR_TRY(hr_call_progress(call, first, genes, call->error));
         const uint32_t count = fitting_genes(call, choose_piece, self, first, genes, room);
@@ -65,26 +64,38 @@ static hr_status rank_pieces(const hr_call *call, piecing *self, uint64_t room) 
     return HR_OK;
 }
 
-static hr_status rank_lines(const hr_call *call, const hr_rank_job *job, hr_lines *lines) {
+/* `gene_starts` is NULL unless they have been counted already. */
+static hr_status rank_lines(const hr_call *call, const hr_rank_job *job, hr_lines *lines,
+                            const uint64_t *gene_starts) {
+    const hr_call quiet = hr_work_quietly(call);
     const uint64_t room = call->device_limit - lines->device_bytes;
-    piecing self = {.piece = {job, lines, 0, job->matrix.genes, hr_cells_entries(&lines->matrix)}};
+    piecing self = {{job, lines, 0, job->matrix.genes, hr_cells_entries(&job->matrix)},
+                    gene_starts};
     if (hr_gpu_piece_bytes(call, &self.piece) <= room) {
-        const hr_call quiet = hr_work_quietly(call);
         return hr_gpu_piece_rank(&quiet, &self.piece);
     }
-    HR_TRY(hr_call_allocate_host(call, (job->matrix.genes + 1ULL) * sizeof *self.gene_starts,
-                                 (void **)&self.gene_starts));
-    const hr_status status = rank_pieces(call, &self, room);
-    free(self.gene_starts);
+    if (gene_starts != NULL) {
+        return rank_pieces(call, &self, room);
+    }
+    uint64_t *counted = NULL;
+    HR_TRY(hr_call_allocate_host(call, (job->matrix.genes + 1ULL) * sizeof *counted,
+                                 (void **)&counted));
+    self.gene_starts = counted;
+    hr_status status = hr_lines_gene_starts(&quiet, lines, counted);
+    if (status == HR_OK) {
+        status = rank_pieces(call, &self, room);
+    }
+    free(counted);
     return status;
 }
 
-static hr_status rank_resident(const hr_call *call, const hr_rank_job *job) {
+static hr_status rank_resident(const hr_call *call, const hr_rank_job *job,
+                               const uint64_t *gene_starts) {
     const hr_call quiet = hr_work_quietly(call);
     hr_lines lines;
     hr_status status = hr_lines_open(&quiet, &job->matrix, &lines);
     if (status == HR_OK) {
-        status = rank_lines(call, job, &lines);
+        status = rank_lines(call, job, &lines, gene_starts);
     }
     hr_lines_close(call, &lines);
     HR_TRY(status);
@@ -130,7 +141,8 @@ static hr_status upload_sparse(const hr_call *call, const hr_cells *from, hr_cel
 }
 
 /* A sparse matrix's offsets start from 0. */
-static hr_status rank_uploaded(const hr_call *call, const hr_rank_job *job) {
+static hr_status rank_uploaded(const hr_call *call, const hr_rank_job *job,
+                               const uint64_t *gene_starts) {
     const uint64_t bytes = upload_bytes(&job->matrix, hr_cells_entries(&job->matrix));
     HR_TRY(hr_rank_check_room(call, bytes, call->device_limit, "a copy of one gene"));
     void *memory = NULL;
@@ -146,7 +158,7 @@ static hr_status rank_uploaded(const hr_call *call, const hr_rank_job *job) {
     if (status == HR_OK) {
         part = hr_call_stage(call, &stage, UPLOAD_SHARE, 1);
         part.device_limit -= bytes;
-        status = rank_resident(&part, &resident);
+        status = rank_resident(&part, &resident, gene_starts);
     }
     hr_call_release(call, memory, bytes);
     return status;
@@ -199,7 +211,7 @@ static hr_status rank_slices(const hr_call *call, slicing *self) {
         hr_stage stage;
         const hr_call part =
             hr_call_stage(call, &stage, (double)first / genes, (double)(first + count) / genes);
-        HR_TRY(rank_uploaded(&part, &job));
+        HR_TRY(rank_uploaded(&part, &job, self->gene_starts + first));
     }
     return HR_OK;
 }
@@ -238,7 +250,7 @@ static hr_status rank_from_host(const hr_call *call, const hr_rank_job *job, uin
     const hr_cells *matrix = &job->matrix;
     slicing self = {.job = job, .most_bytes = call->device_limit / 2};
     if (upload_bytes(matrix, hr_cells_entries(matrix)) <= self.most_bytes) {
-        return rank_uploaded(call, job);
+        return rank_uploaded(call, job, NULL);
     }
     const uint64_t start_bytes = (matrix->genes + 1ULL) * sizeof *self.gene_starts;
     const uint64_t bytes = start_bytes + hr_cells_own_bytes(matrix);
@@ -268,7 +280,7 @@ hr_status hr_rank_cuda(const hr_call *whole, const hr_rank_job *job) {
     if (status == HR_OK) {
         status = job->matrix.device.kind == HR_DEVICE_CPU
                      ? rank_from_host(&call, &placed, whole->host_limit / 4 * 3)
-                     : rank_resident(&call, &placed);
+                     : rank_resident(&call, &placed, NULL);
     }
     hr_call_release(&call, memory, design_bytes);
     return hr_wait_after(&call, status);

@@ -31,10 +31,9 @@ typedef struct finishing {
 
 /* Sorts the keys of the clean genes, stably, and puts all genes in that order. */
 static bool sort_genes(const finishing *self, const buffers *own, bool descending) {
-    hr_call alone = *self->call;
+    hr_call alone = hr_call_quietly(self->call);
     alone.threads = 1;
     alone.memory_limit = 0;
-    alone.progress = NULL;
     alone.error = NULL;
     memcpy(own->order, self->clean_first, self->genes * sizeof *own->order);
     const hr_sort_job sort = {.dtype = HR_FLOAT64,
