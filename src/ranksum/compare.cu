@@ -201,7 +201,8 @@ HR_DEVICE void tally_key(const hr_compare_params &params, const segment_view<Key
     total.twice_ranks += 2 * baseline.binned_below[bins_below] + range.below + range.not_above;
     if (params.ties != nullptr) {
         const uint64_t joined = range.not_above - range.below + equal_before(segment.keys, index);
-        add_ties(total.ties, 3 * joined * (joined + 1));
+        const uint64_t added = 3 * joined * (joined + 1); /* by joining a run so long */
+        add_ties(total.ties, added);
     }
 }
 
