@@ -40,9 +40,7 @@ PyObject *native_transform(PyObject *module, PyObject *arguments) {
         return NULL;
     }
     const int succeeded =
-        output == input
-            ? CALL_AND_WAIT(call, hr_for_each, input, &op.operation, &call.options)
-            : CALL_AND_WAIT(call, hr_transform, input, output, &op.operation, &call.options);
+        CALL_AND_WAIT(call, hr_transform, input, output, &op.operation, &call.options);
     return none_if(operator_end(&op, succeeded));
 }
 

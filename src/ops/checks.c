@@ -161,6 +161,14 @@ hr_status hr_check_apart(const hr_call *call, const hr_view *a, const char *a_ro
                : HR_OK;
 }
 
+hr_status hr_check_in_place_or_apart(const hr_call *call, const hr_view *input,
+                                     const char *input_role, const hr_view *output,
+                                     const char *output_role) {
+    return hr_views_coincide(input, output)
+               ? HR_OK
+               : hr_check_apart(call, input, input_role, output, output_role);
+}
+
 hr_status hr_check_working_memory(const hr_call *call, uint64_t bytes) {
     if (call->memory_limit != 0 && bytes > call->memory_limit) {
         return HR_FAIL(call->error, HR_ERROR_LIMIT,

@@ -21,6 +21,11 @@ bool hr_views_coincide(const hr_view *a, const hr_view *b);
 HR_NODISCARD hr_status hr_check_apart(const hr_call *call, const hr_view *a, const char *a_role,
                                       const hr_view *b, const char *b_role);
 
+/* The same, but an output may also be its input. */
+HR_NODISCARD hr_status hr_check_in_place_or_apart(const hr_call *call, const hr_view *input,
+                                                  const char *input_role, const hr_view *output,
+                                                  const char *output_role);
+
 /* HR_ERROR_LIMIT if the caller set a memory_limit below `bytes`. For working memory that an
  * operation cannot do without, and that has no default limit. */
 HR_NODISCARD hr_status hr_check_working_memory(const hr_call *call, uint64_t bytes);

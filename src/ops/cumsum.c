@@ -42,9 +42,7 @@ static hr_status check_views(const hr_call *call, const hr_view *input, const hr
                        room);
     }
     HR_TRY(hr_check_writable(call, output, "output"));
-    return hr_views_coincide(input, output)
-               ? HR_OK
-               : hr_check_apart(call, input, "the input", output, "the output");
+    return hr_check_in_place_or_apart(call, input, "the input", output, "the output");
 }
 
 hr_status hr_cumsum_view(const hr_call *call, const hr_view *input, const hr_view *output,

@@ -58,10 +58,8 @@ static hr_status check_column(const hr_call *call, column *each) {
     if (!hr_view_is_dense(each->input) || !hr_view_is_dense(each->output)) {
         each->buffer_bytes = each->count * hr_dtype_size(each->input->dtype);
     }
-    return hr_views_coincide(each->input, each->output)
-               ? HR_OK
-               : hr_check_apart(call, each->input, each->input_role, each->output,
-                                each->output_role);
+    return hr_check_in_place_or_apart(call, each->input, each->input_role, each->output,
+                                      each->output_role);
 }
 
 static hr_status check_apart_from_output(const hr_call *call, const hr_view *view, const char *role,

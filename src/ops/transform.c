@@ -53,9 +53,7 @@ static hr_status check_output(const hr_call *call, const hr_view *input, const h
             return HR_FAIL(call->error, HR_ERROR_ARGUMENT, "the input is %s, but the output is %s",
                            hr_view_label(input).text, hr_view_label(output).text);
         }
-        if (!hr_views_coincide(input, output)) {
-            HR_TRY(hr_check_apart(call, input, "the input", output, "the output"));
-        }
+        HR_TRY(hr_check_in_place_or_apart(call, input, "the input", output, "the output"));
     }
     return hr_check_writable(call, output, "output");
 }

@@ -1,21 +1,8 @@
 /* Copies through headrace/device/warp.h and block.h, for test_vector_tiles.c. */
 #include <headrace/device/block.h>
 
-#include "cuda/kernel.cuh"
+#include "marked_item.cuh"
 #include "tile_params.h"
-
-template <size_t Bytes, size_t Alignment>
-struct alignas(Alignment) item {
-    uint8_t byte[Bytes];
-};
-
-template <typename T>
-HR_DEVICE T marked(T value, uint64_t index) {
-    for (uint8_t &byte : value.byte) {
-        byte += uint8_t(index);
-    }
-    return value;
-}
 
 template <typename T, size_t N>
 HR_DEVICE void mark(const tile_params &params, hr_vector<T, N> &vector, uint64_t first) {

@@ -1,21 +1,8 @@
 /* Copies through headrace/device/vector.h, for test_vector.c. */
 #include <headrace/device/vector.h>
 
-#include "cuda/kernel.cuh"
+#include "marked_item.cuh"
 #include "vector_params.h"
-
-template <size_t Bytes, size_t Alignment>
-struct alignas(Alignment) item {
-    uint8_t byte[Bytes];
-};
-
-template <typename T>
-HR_DEVICE T marked(T value, uint64_t index) {
-    for (uint8_t &byte : value.byte) {
-        byte += uint8_t(index);
-    }
-    return value;
-}
 
 template <typename T, size_t Items>
 HR_DEVICE void copy_case(const vector_params &params) {
