@@ -61,7 +61,7 @@ HR_INLINE void fill_buckets(hr_base *base, uint32_t *starts, uint64_t most, size
     const uint32_t runs = base->runs;
     memset(starts, 0, count * sizeof *starts);
     for (uint32_t run = 0; run < runs; run++) {
-        starts[hr_bucket_of(&buckets, hr_word_at(base->words, run, bytes)) + 1] = run + 1;
+        starts[hr_bucket_of(&buckets, hr_word_at(base->words, run, bytes), bytes) + 1] = run + 1;
     }
     uint32_t start = 0;
     for (uint64_t bucket = 0; bucket < count; bucket++) {

@@ -28,10 +28,17 @@ typedef struct hr_base {
 void hr_base_make(const hr_cpu_plan *plan, const hr_ranker *ranker, uint32_t listed,
                   const uint32_t *bins, uint32_t bin_count, uint32_t lookups, hr_base *base);
 
-HR_INLINE uint64_t hr_bucket_of(const hr_buckets *buckets, int64_t word) {
+HR_INLINE uint32_t hr_bucket_of(const hr_buckets *buckets, int64_t word, size_t bytes) {
+    if (bytes == 4) { /* apart, so that a vector holds twice as many */
+        const int32_t least = (int32_t)buckets->least;
+        const int32_t greatest = (int32_t)buckets->greatest;
+        const int32_t raised = (int32_t)word > least ? (int32_t)word : least;
+        return ((uint32_t)(raised < greatest ? raised : greatest) - (uint32_t)least) >>
+               buckets->shift;
+    }
     const int64_t raised = word > buckets->least ? word : buckets->least;
     const int64_t within = raised < buckets->greatest ? raised : buckets->greatest;
-    return ((uint64_t)within - (uint64_t)buckets->least) >> buckets->shift;
+    return (uint32_t)(((uint64_t)within - (uint64_t)buckets->least) >> buckets->shift);
 }
 
 /* The first of the words from `low` up to `high` that is not below `word`, or else `high`. */
@@ -41,20 +48,6 @@ HR_INLINE uint64_t hr_search_words(const void *words, uint64_t low, uint64_t hig
         low += hr_word_at(words, low + left / 2, bytes) < word ? left - left / 2 : 0;
     }
     return low;
-}
-
-/* The first run that is not below `word`. Few buckets hold more runs than three steps can pass, and
- * those need no branch. */
-HR_INLINE uint64_t hr_find_run(const hr_base *base, int64_t word, size_t bytes) {
-    const uint32_t *bucket = &base->buckets.starts[hr_bucket_of(&base->buckets, word)];
-    uint64_t run = bucket[0];
-    run += (uint64_t)(hr_word_at(base->words, run + 3, bytes) < word) * 4;
-    run += (uint64_t)(hr_word_at(base->words, run + 1, bytes) < word) * 2;
-    run += (uint64_t)(hr_word_at(base->words, run, bytes) < word);
-    if (__builtin_expect(hr_word_at(base->words, run, bytes) < word, 0)) {
-        return hr_search_words(base->words, run, bucket[1], word, bytes);
-    }
-    return run;
 }
 
 #endif
