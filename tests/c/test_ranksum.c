@@ -217,11 +217,11 @@ static void check_family(hr_context *context, family sizes) {
 }
 
 static void next_to_nothing(hr_context *context) {
-    check_family(context, (family){130, 40, {0, 0, 1}, {5, 3, 4}});
+    check_family(context, (family){130, 26, {0, 0, 1}, {5, 3, 4}});
 }
 
 static void small_groups(hr_context *context) {
-    check_family(context, (family){130, 40, {10, 2, 2}, {200, 12, 9}});
+    check_family(context, (family){130, 30, {10, 2, 2}, {200, 12, 9}});
 }
 
 static void groups_of_thousands(hr_context *context) {
