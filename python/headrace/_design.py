@@ -30,6 +30,8 @@ class Design:
     sizes: NDArray[np.int64]
     """For each row, the cells in its group."""
     sizes_other: NDArray[np.int64]
+    chosen: NDArray[Any]
+    """As `tested`, but with the reference where `groups` has it."""
 
 
 def listing(names: Any) -> str:
@@ -145,6 +147,7 @@ def choose_groups(
     finder = _Finder(names, tested, mask is not None)
     if groups is not None:
         tested = _chosen_codes(finder, groups)
+    chosen = tested
     if reference is None:
         code, sizes_other = None, len(members) - sizes[tested]
     else:
@@ -153,4 +156,4 @@ def choose_groups(
         if len(tested) == 0:
             raise ValueError(f"there is no group to test but the reference, {listing([reference])}")
         sizes_other = np.full(len(tested), sizes[code])
-    return Design(labels, mask, tested.astype(np.int32), code, sizes[tested], sizes_other)
+    return Design(labels, mask, tested.astype(np.int32), code, sizes[tested], sizes_other, chosen)

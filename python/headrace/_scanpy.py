@@ -92,9 +92,8 @@ def _ranked(result: RankSumResult, ranks: int, threads: int | None) -> dict[str,
     return {key: _as_records(job.result(), fields) for key, job in jobs.items()}
 
 
-def _shares(result: RankSumResult, design: Design, genes: Any, in_order: bool) -> dict[str, Any]:
-    """DataFrames of all genes in their own order. The reference has its place among the groups if
-    they are `in_order`, and else comes last."""
+def _shares(result: RankSumResult, design: Design, genes: Any) -> dict[str, Any]:
+    """DataFrames of all genes in their own order, with a column for the reference too."""
     import pandas as pd  # type: ignore[import-untyped, unused-ignore]
 
     def by_position(table: NDArray[Any]) -> NDArray[Any]:
@@ -112,7 +111,7 @@ def _shares(result: RankSumResult, design: Design, genes: Any, in_order: bool) -
     if design.reference is None:
         rest = by_position(result.share_other)
         return {"pts": frame(own, design.tested), "pts_rest": frame(rest, design.tested)}
-    place = np.count_nonzero(design.tested < design.reference) if in_order else len(own)
+    place = [*design.chosen, design.reference].index(design.reference)
     own = np.insert(own, place, by_position(result.share_other[:1]), axis=0)
     return {"pts": frame(own, np.insert(design.tested, place, design.reference))}
 
@@ -157,11 +156,10 @@ def rank_genes_groups(
         raise ValueError("adata has no genes")
     ranks = (0 if n_genes is None else integer(n_genes, "n_genes", 0)) or len(genes)
     run = MatrixRunner(x, device, 0, threads, memory_limit)
-    all_groups = isinstance(groups, str) and groups == "all"
     design = choose_groups(
         run.encode(_look_up(adata.obs, groupby, "adata.obs")),
         reference=None if isinstance(reference, str) and reference == "rest" else reference,
-        groups=None if all_groups else groups,
+        groups=None if isinstance(groups, str) and groups == "all" else groups,
         cells=None,
     )
     base = (adata.uns.get("log1p") or {}).get("base")
@@ -189,7 +187,7 @@ def rank_genes_groups(
         "layer": layer,
         "corr_method": corr_method,
     }
-    shares = _shares(result, design, genes, all_groups) if pts else {}
+    shares = _shares(result, design, genes) if pts else {}
     entry = {"params": params, **shares, **_ranked(result, ranks, threads)}
     adata = adata.copy() if copy else adata
     adata.uns["rank_genes_groups" if key_added is None else key_added] = entry

@@ -70,7 +70,7 @@ def random_case(seed, most_cells):
         "correction": rng.choice(["benjamini-hochberg", "bonferroni"]),
         "log_base": rng.choice([math.e, 2, None]),
         "mean_in_log_space": rng.random() < 0.7,
-        "pseudocount": rng.choice([1e-9, 0.5]),
+        "pseudocount": rng.choice([1e-9, 1 / math.pi]),
     }
     return LAYOUTS[rng.choice(list(LAYOUTS))](x), labels, options
 

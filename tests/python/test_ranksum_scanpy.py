@@ -30,7 +30,9 @@ pytestmark = [
 
 @pytest.fixture(scope="module")
 def sc():
-    return pytest.importorskip("scanpy", reason="scanpy is not installed")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NUMBA_DISABLE_JIT", "1")  # compiling takes far longer than these tests
+        yield pytest.importorskip("scanpy", reason="scanpy is not installed")
 
 
 def cells(seed=0, layout=sparse.csr_matrix):
@@ -72,14 +74,14 @@ def assert_as_scanpy(sc, adata, groupby, device=None, **options):
 
 @pytest.mark.parametrize(("name", "column"), corpus_cases())
 def test_the_corpus(sc, corpus, device, name, column):
-    """On what scanpy can test: groups of two cells or more, and genes without NaN."""
+    """On what scanpy can test: groups of two cells or more, and 0 in place of NaN."""
     adata = read_case(corpus, name, column)
     sizes = adata.obs[column].value_counts()
     groups = sizes.index[sizes > 1].tolist()[:6]
     for x in (adata.X, *([] if adata.raw is None else [adata.raw.X])):
-        sound = np.flatnonzero(np.isfinite(np.asarray(x.sum(axis=0))))
-        x = x[:, sound[: 10_000 // x.shape[0]] if on_stand_in(device) else sound]
-        part = anndata.AnnData(x.astype("f8"), adata.obs[[column]])
+        x = np.nan_to_num(x.toarray() if sparse.issparse(x) else x).astype("f8")
+        x = x[:, : 10_000 // len(x)] if on_stand_in(device) else x
+        part = anndata.AnnData(x, adata.obs[[column]])
         assert_as_scanpy(sc, part, column, device, groups=groups, tie_correct=True, pts=True)
         if len(groups) > 1:
             assert_as_scanpy(sc, part, column, device, groups=groups[1:], reference=groups[0])
