@@ -44,6 +44,14 @@ def test_the_corpus(corpus, device, name, column):
             assert result.groups.tolist() == [each for each in present if each != reference]
 
 
+def test_real_nan_matters_only_in_the_cells_that_take_part(corpus, device):
+    adata = read_case(corpus, "pbmc_nan_values", "louvain")  # every gene of which has some
+    with pytest.warns(RuntimeWarning, match="genes hold NaN"):
+        result = check(adata.X, adata.obs["louvain"], cells=np.arange(100) < 6, device=device)
+    np.testing.assert_array_equal(result.has_nan, np.isnan(adata.X[:6]).any(axis=0))
+    assert not result.has_nan.all()
+
+
 def test_no_file_of_the_corpus_is_left_out(corpus):
     assert {path.stem for path in corpus.glob("h5ad/*.h5ad")} == dict(corpus_cases()).keys()
 
@@ -76,7 +84,7 @@ def random_case(seed, most_cells):
 
 
 def test_seeded_cases(device):
-    cases, most_cells = (12, 300) if on_stand_in(device) else (90, 3000 if device == "cpu" else 1e5)
+    cases, most_cells = (40, 600) if on_stand_in(device) else (90, 3000 if device == "cpu" else 1e5)
     for seed in range(cases * int(os.environ.get("HEADRACE_TEST_SCALE", "1"))):
         x, labels, options = random_case(seed, most_cells)
         given = resident(x) if device == "cuda" and seed % 2 else x
