@@ -71,11 +71,9 @@ def _of_numbers(labels: NDArray[Any]) -> Labels:
             codes = labels.astype(np.int32)
             codes -= low
             return Labels(np.arange(low, high + 1).astype(labels.dtype), codes)
-    names = np.unique(labels)
-    names = names[names == names]
-    codes = np.searchsorted(names, labels).astype(np.int32)
-    codes[labels != labels] = -1
-    return Labels(names, codes)
+    names, places = np.unique(labels, return_inverse=True)
+    places[labels != labels] = -1
+    return Labels(names[names == names], places.astype(np.int32))  # NaN sorts last
 
 
 def _of_pandas(column: Any) -> Labels:

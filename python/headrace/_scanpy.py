@@ -2,15 +2,12 @@
 
 import math
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from headrace import _native
 from headrace._arguments import integer
-from headrace._borrow import borrow_input
 from headrace._design import Design, choose_groups, selection_mask, suggestion
 from headrace._matrix import refuse_lazy
 from headrace._ranksum import MatrixRunner
@@ -18,13 +15,7 @@ from headrace._ranksum_request import Request, checked_options, flag
 from headrace._ranksum_result import RankSumResult, run_test
 from headrace._transform import copy
 
-# scanpy's record arrays of numbers: the output that each holds, and its type.
-_RECORDS = {
-    "scores": ("z", "float32"),
-    "pvals": ("p", "float64"),
-    "pvals_adj": ("p_adjusted", "float64"),
-    "logfoldchanges": ("log2_fold_change", "float32"),
-}
+_OUTPUTS = ("z", "p", "p_adjusted", "log2_fold_change")
 
 
 def _look_up(table: Any, key: str, place: str) -> Any:
@@ -72,24 +63,33 @@ def _as_records(table: NDArray[Any], fields: list[str]) -> Any:
 
 
 def _ranked(result: RankSumResult, ranks: int, threads: int | None) -> dict[str, Any]:
-    def numbers(output: str, dtype: str) -> Any:
-        table = getattr(result, output)[:, :ranks]
-        return copy(table.astype(dtype, copy=False).T, threads=threads)
+    """scanpy's record arrays. This overwrites `result`: new memory takes longer to touch than a
+    table does to transpose, so each goes where an earlier one was."""
 
-    def names() -> NDArray[Any]:
-        assert result.gene_indices is not None
-        assert result.genes is not None
-        places = copy(result.gene_indices[:, :ranks].T, threads=threads)
-        table = np.empty(places.shape, object)
-        _native.take_objects(tuple(result.genes), borrow_input(places), table)
-        return table
+    def transposed(table: NDArray[Any], spent: NDArray[Any] | None = None) -> Any:
+        place = None if spent is None else spent.view(table.dtype).reshape(table.T.shape)
+        return copy(table.T, place, threads=threads)
 
-    # The names need the GIL, and each conversion to float32 has just one thread.
-    with ThreadPoolExecutor(threads) as pool:
-        jobs = {key: pool.submit(numbers, *source) for key, source in _RECORDS.items()}
-        jobs = {"names": pool.submit(names), **jobs}
+    def narrowed(table: NDArray[Any]) -> NDArray[Any]:
+        narrow = indices.view(np.float32)
+        narrow[...] = table
+        return narrow
+
+    indices, z, p, p_adjusted, fold_change = (
+        np.ascontiguousarray(getattr(result, name)[:, :ranks])
+        for name in ("gene_indices", *_OUTPUTS)
+    )
+    indices_by_rank = transposed(indices)
+    assert result.genes is not None
+    tables = {
+        "names": result.genes[indices_by_rank],
+        "scores": transposed(narrowed(z), indices_by_rank),
+        "pvals": transposed(p, z),
+        "pvals_adj": transposed(p_adjusted, p),
+        "logfoldchanges": transposed(narrowed(fold_change)),
+    }
     fields = [str(group) for group in result.groups]
-    return {key: _as_records(job.result(), fields) for key, job in jobs.items()}
+    return {key: _as_records(table, fields) for key, table in tables.items()}
 
 
 def _shares(result: RankSumResult, design: Design, genes: Any) -> dict[str, Any]:
@@ -175,8 +175,7 @@ def rank_genes_groups(
         pseudocount=1e-9,
     )
     request = Request(design, options, len(genes), flag(rankby_abs, "rankby_abs"))
-    outputs = [output for output, _ in _RECORDS.values()]
-    outputs += ["share", "share_other"] if pts else []
+    outputs = (*_OUTPUTS, "share", "share_other") if pts else _OUTPUTS
     result = run_test(request, outputs, run, np.asarray(genes, object))
 
     params = {

@@ -170,7 +170,6 @@ PyObject *dlpack_export(shared_array *shared, int versioned, int copied);
     X(sort, METH_VARARGS)                                                                          \
     X(stats, METH_VARARGS)                                                                         \
     X(sum, METH_VARARGS)                                                                           \
-    X(take_objects, METH_VARARGS)                                                                  \
     X(transform, METH_VARARGS)                                                                     \
     X(trim, METH_VARARGS)                                                                          \
     X(view_of_address, METH_VARARGS)                                                               \

@@ -74,31 +74,3 @@ PyObject *native_ranksum(PyObject *module, PyObject *arguments) {
     }
     Py_RETURN_NONE;
 }
-
-/* Fills a new NumPy array of objects with names[place], in a third of the time that NumPy takes. */
-PyObject *native_take_objects(PyObject *module, PyObject *arguments) {
-    (void)module;
-    PyObject *names = NULL;
-    PyObject *table = NULL;
-    const int32_t *places = NULL;
-    Py_buffer buffer;
-    if (!PyArg_ParseTuple(arguments, "O!O&O", &PyTuple_Type, &names, parse_address, &places,
-                          &table) ||
-        PyObject_GetBuffer(table, &buffer, PyBUF_WRITABLE | PyBUF_FORMAT) != 0) {
-        return NULL;
-    }
-    PyObject **slots = buffer.buf;
-    const size_t count = (size_t)buffer.len / sizeof(PyObject *);
-    size_t filled = 0;
-    for (; filled < count; filled++) {
-        PyObject *name = PyTuple_GetItem(names, places[filled]);
-        if (name == NULL) {
-            break;
-        }
-        Py_INCREF(name);
-        Py_XDECREF(slots[filled]);
-        slots[filled] = name;
-    }
-    PyBuffer_Release(&buffer);
-    return filled == count ? Py_NewRef(Py_None) : NULL;
-}

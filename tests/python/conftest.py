@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,11 @@ from astropy.io import fits
 
 import headrace as hr
 from fits_files import gzip_2, noise, table
+
+# scanpy, as an oracle, would spend most of a minute compiling for tests that take two seconds.
+# Where a plugin has imported numba already, it is too late to change.
+if "numba" not in sys.modules:
+    os.environ.setdefault("NUMBA_DISABLE_JIT", "1")
 
 
 @pytest.fixture(scope="session")

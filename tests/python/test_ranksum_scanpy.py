@@ -30,9 +30,7 @@ pytestmark = [
 
 @pytest.fixture(scope="module")
 def sc():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("NUMBA_DISABLE_JIT", "1")  # compiling takes far longer than these tests
-        yield pytest.importorskip("scanpy", reason="scanpy is not installed")
+    return pytest.importorskip("scanpy", reason="scanpy is not installed")
 
 
 def cells(seed=0, layout=sparse.csr_matrix):
