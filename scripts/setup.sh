@@ -80,7 +80,7 @@ install_requirements() {
 }
 
 if wants python; then
-    requirements+=('numpy>=1.24,<3' 'fitsio>=1.2,<2')
+    requirements+=('numpy>=1.24,<3' 'fitsio>=1.2,<2' 'h5py>=3.13,<4')
 fi
 if wants python || wants sample; then
     requirements+=('astropy>=7,<9')

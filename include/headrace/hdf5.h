@@ -86,7 +86,7 @@ HR_API HR_NODISCARD hr_status hr_hdf5_find_dataset(hr_hdf5 *file, const char *pa
  * values are complete and every chunk's length and checksums have been checked, so any stream may
  * use them. After a failure *array is NULL and the context and file are still usable.
  *
- * The memory limit is as for hr_fits_read. Progress counts elements. */
+ * The memory limit is as for hr_fits_read. Progress counts elements, of whole chunks. */
 HR_API HR_NODISCARD hr_status hr_hdf5_read(hr_context *context, hr_hdf5 *file, const char *path,
                                            const hr_hdf5_read_options *read_options,
                                            const hr_options *options, hr_array **array,

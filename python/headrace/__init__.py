@@ -14,7 +14,9 @@ from headrace._errors import (
     NotFoundError,
     UnsupportedError,
 )
-from headrace._fits import HDU, ReadReport, fits_info, read_fits
+from headrace._files import ReadReport
+from headrace._fits import HDU, fits_info, read_fits
+from headrace._hdf5 import read_hdf5
 from headrace._operators import CudaSource
 from headrace._ranksum import ranksum
 from headrace._ranksum_request import RankSumOptions
@@ -63,6 +65,7 @@ __all__ = [
     "rank_genes_groups",
     "ranksum",
     "read_fits",
+    "read_hdf5",
     "reduce",
     "sort",
     "stats",

@@ -16,7 +16,7 @@ class UnsupportedError(Error):
 
 
 class NotFoundError(Error, LookupError):
-    """There is no such HDU or group."""
+    """There is no such HDU, dataset or group."""
 
 
 class LimitError(Error):

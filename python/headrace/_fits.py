@@ -1,7 +1,5 @@
 """Listing and reading FITS files."""
 
-import mmap
-import os
 import warnings
 from dataclasses import dataclass, field
 from typing import Any, Literal, SupportsIndex, TypeAlias
@@ -9,18 +7,14 @@ from typing import Any, Literal, SupportsIndex, TypeAlias
 import numpy as np
 
 from headrace import _native
-from headrace._arguments import CPU, device_name, device_number, integer, stream_handle
+from headrace._arguments import integer
 from headrace._array import wrap
-from headrace._borrow import borrow_output
-from headrace._devices import call_on
-from headrace._errors import FormatError
+from headrace._files import ReadReport, Source, opening, reading_call
 
-Source: TypeAlias = str | os.PathLike[Any] | bytes | bytearray | memoryview | mmap.mmap
 Selector: TypeAlias = SupportsIndex | str | tuple[str, SupportsIndex] | None
 
 _KINDS = ("empty", "image", "table", "other")
 _CARD_LENGTH = 80
-_PATH_MAX = 4096
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,26 +47,6 @@ class HDU:
     """The header as stored, 80 characters a card, without END."""
 
 
-@dataclass(frozen=True, slots=True)
-class ReadReport:
-    """Where a read's tiles were decoded. Bytes are those stored in the file."""
-
-    cpu_tiles: int
-    cpu_bytes: int
-    cuda_tiles: int
-    cuda_bytes: int
-
-
-def _source(path: Source) -> str | memoryview:
-    if isinstance(path, str | os.PathLike):
-        return os.path.expanduser(os.fsdecode(path))
-    try:
-        return memoryview(path)
-    except TypeError:
-        kind = type(path).__name__
-        raise TypeError(f"path must be a path or the bytes of a file, not {kind}") from None
-
-
 def _record(fields: dict[str, Any]) -> HDU:
     header = fields["cards"].decode("latin-1")
     starts = range(0, len(header), _CARD_LENGTH)
@@ -86,24 +60,13 @@ def _record(fields: dict[str, Any]) -> HDU:
     return HDU(**fields)
 
 
-def _explain(error: FormatError, path: Source) -> None:
-    """Adds a hint if the bytes look more like a file's name than its contents."""
-    is_short_text = isinstance(path, bytes) and 0 < len(path) < _PATH_MAX and b"\0" not in path
-    if is_short_text and "not a FITS file" in str(error):
-        hint = "bytes are taken as the file's contents; for a path, pass os.fsdecode(path)"
-        error.args = (f"{error} ({hint})",)
-
-
 def fits_info(path: Source) -> list[HDU]:
     """Describes every HDU of a file, given its path or its contents, without decoding pixels.
 
     Damage after the first header ends the list with a warning.
     """
-    try:
-        records, damage = _native.fits_info(_source(path))
-    except FormatError as error:
-        _explain(error, path)
-        raise
+    with opening(path) as source:
+        records, damage = _native.fits_info(source)
     if damage is not None:
         warnings.warn(damage.decode(errors="backslashreplace"), stacklevel=2)
     return [_record(fields) for fields in records]
@@ -149,19 +112,9 @@ def read_fits(
     Returns:
         `out` if it is given; otherwise a NumPy array on the CPU and a DeviceArray on a GPU.
     """
-    source, selector, handle = _source(path), _selector(hdu), stream_handle(stream)
-    view = None if out is None else borrow_output(out, handle)
-    target = CPU if view is None else view.device
-    if device is not None:
-        target = device_number(device, default_gpu=max(target, 0))
-    if view is not None and view.device != target:
-        raise ValueError(f"out is on {device_name(view.device)}, not on {device_name(target)}")
-
-    call = call_on(target, handle, threads, memory_limit)
-    try:
+    selector = _selector(hdu)
+    call, view = reading_call(device, out, stream, threads, memory_limit)
+    with opening(path) as source:
         memory, routes = _native.read_fits(call, source, selector, raw, view)
-    except FormatError as error:
-        _explain(error, path)
-        raise
     image = out if memory is None else wrap(memory)
     return (image, ReadReport(*routes)) if report else image

@@ -69,6 +69,15 @@ def read_fits(
     out: View | None,
     /,
 ) -> tuple[Memory | None, tuple[int, int, int, int]]: ...
+def read_hdf5(
+    call: _Call,
+    source: str | memoryview,
+    dataset: bytes | None,
+    follow: bool,
+    out: View | None,
+    out_is_bool: bool,
+    /,
+) -> tuple[tuple[Memory | None, tuple[int, int, int, int]], bool]: ...
 
 # Operations whose results are numbers
 def argmax(call: _Call, x: View, skip_nan: bool, /) -> int | None: ...

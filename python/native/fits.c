@@ -5,33 +5,7 @@ enum {
     CARD_BYTES = 80
 };
 
-/* A path if Python gave a str; otherwise the file's contents. */
-typedef struct fits_source {
-    PyObject *filename;
-    PyObject *encoded_path;
-    const char *path;
-    Py_buffer contents;
-} fits_source;
-
-static int source_acquire(PyObject *object, fits_source *source) {
-    *source = (fits_source){0};
-    if (!PyUnicode_Check(object)) {
-        return PyObject_GetBuffer(object, &source->contents, PyBUF_SIMPLE) == 0;
-    }
-    if (!PyUnicode_FSConverter(object, &source->encoded_path)) {
-        return 0;
-    }
-    source->filename = object;
-    source->path = PyBytes_AsString(source->encoded_path);
-    return 1;
-}
-
-static void source_release(fits_source *source) {
-    Py_XDECREF(source->encoded_path);
-    PyBuffer_Release(&source->contents);
-}
-
-static hr_status source_open(const fits_source *source, hr_fits **file, hr_error *error) {
+static hr_status source_open(const file_source *source, hr_fits **file, hr_error *error) {
     if (source->path != NULL) {
         return hr_fits_open(source->path, file, error);
     }
@@ -99,7 +73,7 @@ static PyObject *list_hdus(hr_fits *file, PyObject *filename) {
 
 PyObject *native_fits_info(PyObject *module, PyObject *source) {
     (void)module;
-    fits_source input;
+    file_source input;
     if (!source_acquire(source, &input)) {
         return NULL;
     }
@@ -114,7 +88,7 @@ PyObject *native_fits_info(PyObject *module, PyObject *source) {
 }
 
 typedef struct read_request {
-    fits_source source;
+    file_source source;
     long long index; /* negative: by name and version */
     const char *name;
     long long version;
@@ -171,12 +145,5 @@ PyObject *native_read_fits(PyObject *module, PyObject *arguments) {
     hr_array *image = NULL;
     const int succeeded = run_read(&request, &call, &image);
     source_release(&request.source);
-    if (!succeeded) {
-        hr_array_free(image);
-        return NULL;
-    }
-    return Py_BuildValue(
-        "N(KKKK)", image != NULL ? memory_adopt(module, image) : Py_NewRef(Py_None),
-        (unsigned long long)report.cpu_tiles, (unsigned long long)report.cpu_bytes,
-        (unsigned long long)report.cuda_tiles, (unsigned long long)report.cuda_bytes);
+    return read_to_python(module, succeeded, image, &report);
 }

@@ -137,6 +137,24 @@ typedef struct native_test {
 /* An "O&" converter from _native.pyi's _Test. */
 int parse_test(PyObject *tuple, void *test);
 
+/* files.c */
+
+/* A path if Python gave a str; otherwise the file's contents. */
+typedef struct file_source {
+    PyObject *filename;
+    PyObject *encoded_path;
+    const char *path;
+    Py_buffer contents;
+} file_source;
+
+/* 0 if it has set an exception. Otherwise the source must be released. */
+int source_acquire(PyObject *object, file_source *source);
+void source_release(file_source *source);
+
+/* (Memory or None, the report's fields). Takes over `array`, even if the read has failed. */
+PyObject *read_to_python(PyObject *module, int succeeded, hr_array *array,
+                         const hr_read_report *report);
+
 /* dlpack.c */
 
 PyObject *dlpack_export(shared_array *shared, int versioned, int copied);
@@ -166,6 +184,7 @@ PyObject *dlpack_export(shared_array *shared, int versioned, int copied);
     X(quantile, METH_VARARGS)                                                                      \
     X(ranksum, METH_VARARGS)                                                                       \
     X(read_fits, METH_VARARGS)                                                                     \
+    X(read_hdf5, METH_VARARGS)                                                                     \
     X(reduce, METH_VARARGS)                                                                        \
     X(sort, METH_VARARGS)                                                                          \
     X(stats, METH_VARARGS)                                                                         \

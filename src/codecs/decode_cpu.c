@@ -1,6 +1,7 @@
 #include "codecs/decode_cpu.h"
 
 #include "codecs/dither.h"
+#include "codecs/lzf.h"
 #include "codecs/rice_cpu.h"
 #include "codecs/zlib_inflate.h"
 
@@ -18,7 +19,7 @@ struct hr_cpu_decoder {
 };
 
 uint64_t hr_decode_cpu_scratch(const hr_tile *tile) {
-    return hr_codec_is_deflate(tile->codec) ? tile->count * hr_tile_widest(tile) : 0;
+    return hr_tile_decoded_bytes(tile);
 }
 
 hr_cpu_decoder *hr_cpu_decoder_create(size_t scratch_bytes) {
@@ -52,19 +53,34 @@ static hr_fault restore_bytes(const hr_cpu_target *target, const hr_tile *tile,
     return HR_FAULT_NONE;
 }
 
-static hr_fault decode_deflate(hr_cpu_decoder *decoder, const hr_cpu_target *target,
-                               const hr_tile *tile, const uint8_t *encoded) {
-    const size_t limit = hr_min_u64(hr_decode_cpu_scratch(tile), decoder->scratch_bytes);
-    size_t size = 0;
+static hr_fault inflate_whole(hr_cpu_decoder *decoder, const hr_tile *tile, const uint8_t *encoded,
+                              uint8_t *values, size_t limit, size_t *made) {
     const enum libdeflate_result result =
         (tile->codec == HR_CODEC_GZIP   ? libdeflate_gzip_decompress
          : tile->codec == HR_CODEC_ZLIB ? libdeflate_zlib_decompress
                                         : libdeflate_deflate_decompress)(
-            decoder->inflater, encoded, tile->size, decoder->scratch, limit, &size);
-    if (result != LIBDEFLATE_SUCCESS) {
-        return hr_zlib_diagnose((hr_codec)tile->codec, encoded, tile->size, limit);
+            decoder->inflater, encoded, hr_tile_payload(tile), values, limit, made);
+    return result == LIBDEFLATE_SUCCESS
+               ? HR_FAULT_NONE
+               : hr_zlib_diagnose((hr_codec)tile->codec, encoded, hr_tile_payload(tile), limit);
+}
+
+static hr_fault decode_whole(hr_cpu_decoder *decoder, const hr_cpu_target *target,
+                             const hr_tile *tile, const uint8_t *encoded) {
+    const size_t limit = hr_min_u64(hr_decode_cpu_scratch(tile), decoder->scratch_bytes);
+    uint8_t *in_place = hr_place_of_whole(target, tile);
+    uint8_t *values = in_place != NULL ? in_place : decoder->scratch;
+    size_t size = 0;
+    const hr_fault fault = tile->codec == HR_CODEC_LZF
+                               ? hr_lzf_decode(encoded, hr_tile_payload(tile), values, limit, &size)
+                               : inflate_whole(decoder, tile, encoded, values, limit, &size);
+    if (fault != HR_FAULT_NONE) {
+        return fault;
     }
-    return restore_bytes(target, tile, decoder->scratch, size);
+    if (in_place != NULL) {
+        return hr_tile_width_for(tile, size) != 0 ? HR_FAULT_NONE : HR_FAULT_LENGTH;
+    }
+    return restore_bytes(target, tile, values, size);
 }
 
 static hr_fault decode_rice(const hr_cpu_target *target, const hr_tile *tile,
@@ -92,12 +108,23 @@ static hr_fault decode_rice(const hr_cpu_target *target, const hr_tile *tile,
 
 hr_fault hr_decode_cpu(hr_cpu_decoder *decoder, const hr_cpu_target *target, const hr_tile *tile,
                        const uint8_t *encoded) {
+    const uint64_t payload = hr_tile_payload(tile);
+    if (tile->has_fletcher) {
+        hr_fletcher sums = {0};
+        hr_fletcher_add(&sums, encoded, payload);
+        if (!hr_fletcher_matches(sums, encoded + payload)) {
+            return HR_FAULT_CHECKSUM;
+        }
+    }
     switch (tile->codec) {
     case HR_CODEC_NONE:
-        return restore_bytes(target, tile, encoded, tile->size);
+        return restore_bytes(target, tile, encoded, payload);
+    case HR_CODEC_FILL:
+        hr_place_cpu(target, tile, NULL);
+        return HR_FAULT_NONE;
     case HR_CODEC_RICE:
         return decode_rice(target, tile, encoded);
     default:
-        return decode_deflate(decoder, target, tile, encoded);
+        return decode_whole(decoder, target, tile, encoded);
     }
 }

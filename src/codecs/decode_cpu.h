@@ -2,6 +2,7 @@
 #ifndef HR_CODECS_DECODE_CPU_H
 #define HR_CODECS_DECODE_CPU_H
 
+#include "codecs/crop.h"
 #include "codecs/grid.h"
 #include "codecs/tile.h"
 
@@ -13,6 +14,7 @@ typedef struct hr_cpu_target {
     const hr_grid *grid;
     void *pixels;
     hr_simd simd;
+    const hr_crop *crop; /* if not NULL, it places the values in the grid's stead */
 } hr_cpu_target;
 
 /* Restores the tile->count values at `values`, which have any alignment, and stores them as pixels
@@ -20,6 +22,12 @@ typedef struct hr_cpu_target {
  * FITS: uint8, int16, int32 or int64. */
 void hr_restore_cpu(const hr_cpu_target *target, const hr_tile *tile, const uint8_t *values,
                     uint32_t width);
+
+/* The same where there is a crop. `values` is not used for HR_CODEC_FILL. */
+void hr_place_cpu(const hr_cpu_target *target, const hr_tile *tile, const uint8_t *values);
+
+/* Where a chunk can be decoded to, if its bytes are adjacent pixels as they are; else NULL. */
+uint8_t *hr_place_of_whole(const hr_cpu_target *target, const hr_tile *tile);
 
 /* One thread's working state. */
 typedef struct hr_cpu_decoder hr_cpu_decoder;

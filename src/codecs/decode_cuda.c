@@ -8,6 +8,8 @@
 
 #include <string.h>
 
+#define DEFLATE_CODECS (1U << HR_CODEC_GZIP | 1U << HR_CODEC_ZLIB | 1U << HR_CODEC_DEFLATE)
+
 /* With a vector for each thread, this many blocks cover a stretch of 256 KiB. */
 #define MOST_BLOCKS_PER_STRETCH 64
 
@@ -30,9 +32,7 @@ static void fill_crc_tables(void *table) {
 }
 
 uint64_t hr_decode_cuda_scratch(const hr_tile *tile) {
-    return hr_codec_is_deflate(tile->codec)
-               ? hr_round_up(tile->count * hr_tile_widest(tile), HR_GPU_ALIGNMENT)
-               : 0;
+    return hr_round_up(hr_tile_decoded_bytes(tile), HR_GPU_ALIGNMENT);
 }
 
 hr_status hr_decode_cuda_prepare(const hr_gpu *gpu, hr_decode_params *params, hr_error *error) {
@@ -46,27 +46,52 @@ hr_status hr_decode_cuda_prepare(const hr_gpu *gpu, hr_decode_params *params, hr
     return HR_OK;
 }
 
-hr_status hr_decode_cuda(const hr_gpu *gpu, const hr_decode_params *params, uint32_t codecs,
+/* The same number of blocks for each tile, and enough to fill the GPU. */
+static uint32_t sharing_blocks(const hr_gpu *gpu, uint32_t tiles) {
+    const uint64_t resident =
+        (uint64_t)gpu->multiprocessors * gpu->threads_per_multiprocessor / HR_RESTORE_THREADS;
+    return tiles * (uint32_t)hr_min_u64(hr_divide_up(resident, tiles), MOST_BLOCKS_PER_STRETCH);
+}
+
+hr_status hr_decode_cuda(const hr_gpu *gpu, const hr_decode_params *params, uint32_t needs,
                          void *stream, hr_error *error) {
     const uint32_t tiles = params->tile_count;
-    if (codecs >> HR_CODEC_GZIP != 0) {
+    if ((needs & DEFLATE_CODECS) != 0) {
         const hr_launch launch = {"inflate",          "hr_inflate_tiles",        tiles,
                                   HR_INFLATE_THREADS, sizeof(hr_inflate_shared), stream};
         HR_TRY(hr_gpu_launch(gpu, &launch, params, error));
     }
-    if ((codecs & 1U << HR_CODEC_RICE) != 0) {
+    if ((needs & 1U << HR_CODEC_RICE) != 0) {
         const uint32_t blocks = (uint32_t)hr_divide_up(tiles, HR_RICE_TILES_PER_BLOCK);
         const hr_launch launch = {"rice", "hr_rice_tiles", blocks, HR_RICE_THREADS, 0, stream};
         HR_TRY(hr_gpu_launch(gpu, &launch, params, error));
     }
-    if ((codecs & 1U << HR_CODEC_NONE) != 0) {
-        const uint64_t resident =
-            (uint64_t)gpu->multiprocessors * gpu->threads_per_multiprocessor / HR_RESTORE_THREADS;
-        const uint32_t blocks_per_tile =
-            (uint32_t)hr_min_u64(hr_divide_up(resident, tiles), MOST_BLOCKS_PER_STRETCH);
+    if ((needs & 1U << HR_CODEC_NONE) != 0) {
         const hr_launch launch = {
-            "restore", "hr_restore_tiles", tiles * blocks_per_tile, HR_RESTORE_THREADS, 0, stream};
+            "restore", "hr_restore_tiles", sharing_blocks(gpu, tiles), HR_RESTORE_THREADS, 0,
+            stream};
         HR_TRY(hr_gpu_launch(gpu, &launch, params, error));
     }
     return HR_OK;
+}
+
+hr_status hr_decode_chunks_cuda(const hr_gpu *gpu, const hr_decode_params *params,
+                                const hr_crop *crop, uint32_t needs, void *stream,
+                                hr_error *error) {
+    const uint32_t tiles = params->tile_count;
+    if ((needs & HR_NEEDS_FLETCHER) != 0) {
+        const hr_launch launch = {"chunks", "hr_check_chunks", tiles, HR_RESTORE_THREADS, 0,
+                                  stream};
+        HR_TRY(hr_gpu_launch(gpu, &launch, params, error));
+    }
+    if ((needs & 1U << HR_CODEC_LZF) != 0) {
+        const hr_launch launch = {"chunks", "hr_lzf_chunks", tiles, HR_LZF_THREADS, 0, stream};
+        HR_TRY(hr_gpu_launch(gpu, &launch, params, error));
+    }
+    hr_decode_params to_scratch = *params;
+    to_scratch.pixels = NULL;
+    HR_TRY(hr_decode_cuda(gpu, &to_scratch, needs & DEFLATE_CODECS, stream, error));
+    const hr_launch launch = {
+        "chunks", "hr_place_chunks", sharing_blocks(gpu, tiles), HR_RESTORE_THREADS, 0, stream};
+    return hr_gpu_launch(gpu, &launch, &(hr_place_params){*params, *crop}, error);
 }

@@ -2,6 +2,7 @@
 #ifndef HR_CODECS_DECODE_PARAMS_H
 #define HR_CODECS_DECODE_PARAMS_H
 
+#include "codecs/crop.h"
 #include "codecs/grid.h"
 #include "codecs/tile.h"
 
@@ -9,6 +10,7 @@
 #define HR_GPU_ALIGNMENT 32U
 
 #define HR_RESTORE_THREADS 256U
+#define HR_LZF_THREADS 32U
 #define HR_RICE_TILES_PER_BLOCK 8U /* a warp each */
 #define HR_RICE_THREADS (32U * HR_RICE_TILES_PER_BLOCK)
 
@@ -22,7 +24,7 @@ typedef struct hr_decode_params {
      * extend to a multiple of HR_GPU_ALIGNMENT. */
     const uint8_t *encoded;
     uint8_t *scratch;
-    void *pixels;
+    void *pixels; /* NULL: inflated tiles are left in the scratch */
     /* Starts as HR_NO_FAULT, and ends as the least (tile index << HR_FAULT_BITS | hr_fault). */
     unsigned long long *fault;
     const float *dither_table;
@@ -30,5 +32,10 @@ typedef struct hr_decode_params {
     hr_pixel_format format;
     hr_grid grid;
 } hr_decode_params;
+
+typedef struct hr_place_params {
+    hr_decode_params decode;
+    hr_crop crop;
+} hr_place_params;
 
 #endif

@@ -169,9 +169,9 @@ HR_KERNEL(hr_inflate_tiles, hr_decode_params, HR_INFLATE_THREADS, BLOCKS_PER_MUL
     if (fault == HR_FAULT_NONE && width == 0) {
         fault = HR_FAULT_LENGTH;
     }
-    if (fault == HR_FAULT_NONE) {
+    if (fault == HR_FAULT_NONE && params.pixels != nullptr) {
         hr_restore_tile(params, tile, output.bytes, width, {threadIdx.x, HR_INFLATE_THREADS});
-    } else if (threadIdx.x == 0) {
+    } else if (fault != HR_FAULT_NONE && threadIdx.x == 0) {
         hr_report_fault(params, tile, fault);
     }
 }

@@ -76,8 +76,8 @@ HR_INLINE void restore_span(const span *part, uint8_t *pixels) {
     const bool done_in_one = only_reordered(part);
     const uint8_t *values = part->values;
     if (done_in_one || order != HR_BYTES_LITTLE_ENDIAN) {
-        reorder(values, done_in_one ? pixels : reordered, part->count, order, part->tile->count,
-                done_in_one && part->format->flip_sign, part->width);
+        reorder(values, done_in_one ? pixels : reordered, part->count, order,
+                (int64_t)part->tile->count, done_in_one && part->format->flip_sign, part->width);
         values = reordered;
     }
     if (!done_in_one) {
@@ -137,6 +137,10 @@ static void place_span(const hr_cpu_target *target, const hr_box *box, const spa
 
 void hr_restore_cpu(const hr_cpu_target *target, const hr_tile *tile, const uint8_t *values,
                     uint32_t width) {
+    if (target->crop != NULL) {
+        hr_place_cpu(target, tile, values);
+        return;
+    }
     const hr_box box = hr_grid_box(target->grid, tile->index);
     const bool dithered =
         tile->kind == HR_VALUES_QUANTIZED && target->format->dither != HR_DITHER_NONE;

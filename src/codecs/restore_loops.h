@@ -89,7 +89,8 @@ HR_INLINE uint64_t swap_bytes(uint64_t value, uint32_t size) {
 
 /* `flip` is 0x80 to flip each value's top bit, or 0. */
 HR_INLINE void reorder_loop(const uint8_t *restrict from, uint8_t *restrict to, size_t count,
-                            hr_byte_order order, size_t plane_stride, uint8_t flip, uint32_t size) {
+                            hr_byte_order order, int64_t plane_stride, uint8_t flip,
+                            uint32_t size) {
     const uint64_t top_bit = (uint64_t)flip << (8 * (size - 1));
     if (size == 1 || order == HR_BYTES_LITTLE_ENDIAN) {
         for (size_t index = 0; index < count; index++) {
@@ -103,7 +104,7 @@ HR_INLINE void reorder_loop(const uint8_t *restrict from, uint8_t *restrict to, 
     } else {
         for (size_t index = 0; index < count; index++) {
             for (size_t byte = 0; byte + 1 < size; byte++) {
-                to[index * size + byte] = from[(size - 1 - byte) * plane_stride + index];
+                to[index * size + byte] = (from + index)[(int64_t)(size - 1 - byte) * plane_stride];
             }
             to[index * size + size - 1] = from[index] ^ flip;
         }
@@ -112,7 +113,7 @@ HR_INLINE void reorder_loop(const uint8_t *restrict from, uint8_t *restrict to, 
 
 /* To the machine's byte order. */
 HR_INLINE void reorder(const uint8_t *from, uint8_t *to, size_t count, hr_byte_order order,
-                       size_t plane_stride, bool flip_sign, uint32_t size) {
+                       int64_t plane_stride, bool flip_sign, uint32_t size) {
     const uint8_t flip = flip_sign ? 0x80 : 0;
     switch (size) {
     case 1:

@@ -3,6 +3,7 @@
 #ifndef HR_CODECS_TILE_H
 #define HR_CODECS_TILE_H
 
+#include "codecs/fletcher.h"
 #include "core/basics.h"
 
 #include <headrace/view.h>
@@ -12,7 +13,11 @@ typedef enum hr_codec {
     HR_CODEC_RICE,
     HR_CODEC_GZIP,
     HR_CODEC_ZLIB,
-    HR_CODEC_DEFLATE /* raw: no wrapper, so no checksum */
+    HR_CODEC_DEFLATE, /* raw: no wrapper, so no checksum */
+    /* Only for chunks, which are the tiles of a plan with a crop: */
+    HR_CODEC_LZF,
+    HR_CODEC_FILL, /* no bytes: every value has the bits of `blank` */
+    HR_CODEC_END
 } hr_codec;
 
 /* What the decoded values are. Integers of one byte are unsigned, and wider ones signed. */
@@ -25,7 +30,8 @@ typedef enum hr_value_kind {
 typedef enum hr_byte_order {
     HR_BYTES_BIG_ENDIAN,
     HR_BYTES_LITTLE_ENDIAN, /* the machine's own, in which the Rice decoders write */
-    HR_BYTES_PLANES         /* byte k of value i, most significant first, is at k x count + i */
+    HR_BYTES_PLANES,        /* byte k of value i, most significant first, is at k x count + i */
+    HR_BYTES_LOW_PLANES     /* the same, least significant first; only for chunks */
 } hr_byte_order;
 
 typedef enum hr_dither {
@@ -58,7 +64,8 @@ typedef struct hr_tile {
     /* The bytes per value that the tile may have, ORed together: 1, 2, 4, 8. Only the DEFLATE
      * codecs allow several; there the inflated size decides. */
     uint8_t widths;
-    uint8_t has_blank; /* only where the output is a float */
+    uint8_t has_blank;    /* only where the output is a float */
+    uint8_t has_fletcher; /* only for chunks: the last bytes are a Fletcher-32 of the others */
 } hr_tile;
 
 /* How values become pixels, in this order: conversion to stored_type (blanks are compared after an
@@ -95,11 +102,39 @@ typedef enum hr_fault {
 } hr_fault;
 
 HR_INLINE bool hr_codec_is_deflate(uint8_t codec) {
-    return codec >= HR_CODEC_GZIP;
+    return codec >= HR_CODEC_GZIP && codec <= HR_CODEC_DEFLATE;
+}
+
+/* What it takes to decode a tile: bit c for hr_codec c, and perhaps this one. */
+#define HR_NEEDS_FLETCHER (1U << HR_CODEC_END)
+
+HR_INLINE uint32_t hr_tile_needs(const hr_tile *tile) {
+    return 1U << tile->codec | (tile->has_fletcher ? HR_NEEDS_FLETCHER : 0);
+}
+
+/* How many of its bytes are for the codec. */
+HR_INLINE uint64_t hr_tile_payload(const hr_tile *tile) {
+    return tile->size - (tile->has_fletcher ? HR_FLETCHER_BYTES : 0);
+}
+
+HR_INLINE bool hr_tile_is_planar(const hr_tile *tile) {
+    return tile->byte_order >= HR_BYTES_PLANES;
+}
+
+/* Whether any stretch of its values can be restored from those values' own bytes. */
+HR_INLINE bool hr_tile_can_be_cut(const hr_tile *tile) {
+    return tile->codec == HR_CODEC_NONE && !hr_tile_is_planar(tile) && !tile->has_fletcher;
 }
 
 HR_INLINE uint32_t hr_tile_widest(const hr_tile *tile) {
     return tile->widths >= 8 ? 8 : tile->widths >= 4 ? 4 : tile->widths >= 2 ? 2 : 1;
+}
+
+/* The most bytes that its codec gives at once, before any is restored. */
+HR_INLINE uint64_t hr_tile_decoded_bytes(const hr_tile *tile) {
+    return hr_codec_is_deflate(tile->codec) || tile->codec == HR_CODEC_LZF
+               ? tile->count * hr_tile_widest(tile)
+               : 0;
 }
 
 /* The width at which the tile's values take `bytes`, or 0 if it allows none. */
@@ -110,6 +145,24 @@ HR_INLINE uint32_t hr_tile_width_for(const hr_tile *tile, uint64_t bytes) {
         }
     }
     return 0;
+}
+
+/* Byte k of value i, most significant first, is at top[i x value_step + k x byte_step]. */
+typedef struct hr_value_bytes {
+    const uint8_t *top;
+    uint32_t value_step;
+    int64_t byte_step;
+} hr_value_bytes;
+
+HR_INLINE hr_value_bytes hr_value_bytes_of(const hr_tile *tile, const uint8_t *values,
+                                           uint32_t width) {
+    const bool planar = hr_tile_is_planar(tile);
+    const int64_t step = planar ? (int64_t)tile->count : 1;
+    const bool low_first =
+        tile->byte_order == HR_BYTES_LITTLE_ENDIAN || tile->byte_order == HR_BYTES_LOW_PLANES;
+    const hr_value_bytes bytes = {low_first ? values + step * (width - 1) : values,
+                                  planar ? 1 : width, low_first ? -step : step};
+    return bytes;
 }
 
 /* The cause, as the end of a message. */

@@ -69,6 +69,24 @@ static hr_status decode_rice(hr_tile_stream *stream, uint8_t *values, size_t cou
     }
 }
 
+/* Reads the tile through once, and leaves it without its checksum. */
+static hr_status check_fletcher(hr_tile_stream *stream, hr_error *error) {
+    hr_tile *tile = &stream->tile;
+    tile->size = hr_tile_payload(tile);
+    tile->has_fletcher = false;
+    lane *reader = &stream->scout;
+    hr_fletcher sums = {0};
+    while (reader->fetched < tile->size) {
+        size_t size = 0;
+        HR_TRY(fetch(stream, reader, &size, error));
+        hr_fletcher_add(&sums, reader->window, size);
+    }
+    reader->fetched = 0;
+    uint8_t stored[HR_FLETCHER_BYTES];
+    HR_TRY(hr_source_read(stream->source, tile->offset + tile->size, sizeof stored, stored, error));
+    return check(hr_fletcher_matches(sums, stored) ? HR_FAULT_NONE : HR_FAULT_CHECKSUM, error);
+}
+
 static uint64_t inflated(const lane *reader) {
     return reader->zlib.stream.total_out;
 }
@@ -128,10 +146,13 @@ static hr_status branch(lane *scout, lane *reader, hr_error *error) {
 static hr_status start_inflating(hr_tile_stream *stream, hr_error *error) {
     const hr_tile *tile = &stream->tile;
     lane *scout = &stream->scout;
+    if (tile->has_fletcher) {
+        HR_TRY(check_fletcher(stream, error));
+    }
     if (!hr_zlib_start(&scout->zlib, (hr_codec)tile->codec)) {
         return HR_FAIL_MEMORY(error);
     }
-    const bool planar = tile->byte_order == HR_BYTES_PLANES;
+    const bool planar = hr_tile_is_planar(tile);
     const uint32_t widest = hr_tile_widest(tile);
     for (uint32_t plane = 0; plane < (planar ? widest : 1) && !scout->ended; plane++) {
         HR_TRY(skip_to(stream, scout, plane * tile->count, error));

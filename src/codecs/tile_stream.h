@@ -1,4 +1,4 @@
-/* Decodes a compressed tile of any size on the CPU, a stretch at a time, in fixed memory. */
+/* Decodes a Rice or DEFLATE tile of any size on the CPU, a stretch at a time, in fixed memory. */
 #ifndef HR_CODECS_TILE_STREAM_H
 #define HR_CODECS_TILE_STREAM_H
 

@@ -235,11 +235,11 @@ hr_status hr_planner_init(hr_planner *planner, hr_source *source, const hr_hdu *
     hr_plan *plan = &planner->plan;
     planner->hdu = hdu;
     planner->rows = NULL;
-    plan->source = source;
-    plan->format = hdu->format;
-    plan->tiled = hdu->tiled;
-    plan->describe = hdu->tiled ? describe_tiles : describe_plain;
-    plan->planner = planner;
+    *plan = (hr_plan){.source = source,
+                      .format = hdu->format,
+                      .tiled = hdu->tiled,
+                      .describe = hdu->tiled ? describe_tiles : describe_plain,
+                      .planner = planner};
     hr_grid_init(&plan->grid, hdu->info.ndim, hdu->shape, hdu->info.tile_shape);
     if (raw) {
         plan->format.output_type = plan->format.stored_type;

@@ -16,31 +16,13 @@ typedef struct reading {
     hr_read_report report;
 } reading;
 
-static hr_status check_output(const reading *self, const hr_view *image) {
-    const hr_view *out = self->out;
-    hr_error *error = self->call.error;
-    uint64_t count = 0;
-    HR_TRY(hr_call_check_view(&self->call, out, "out", &count));
-    if (!hr_view_same_type_and_shape(out, image)) {
-        return HR_FAIL(error, HR_ERROR_ARGUMENT, "the image is %s, but out is %s",
-                       hr_view_label(image).text, hr_view_label(out).text);
-    }
-    if (!hr_view_is_dense(out)) {
-        return HR_FAIL(error, HR_ERROR_ARGUMENT, "out is not dense and in C order");
-    }
-    if (hr_source_overlaps(self->file->source, out->data, count * hr_dtype_size(out->dtype))) {
-        return HR_FAIL(error, HR_ERROR_ARGUMENT, "out overlaps the bytes of the file");
-    }
-    return HR_OK;
-}
-
 static hr_status load(reading *self, hr_planner *planner) {
     const hr_call *call = &self->call;
     const hr_view image = {.dtype = planner->plan.format.output_type,
                            .ndim = self->hdu->info.ndim,
                            .shape = self->hdu->shape};
     if (self->array == NULL) {
-        HR_TRY(check_output(self, &image));
+        HR_TRY(hr_load_check_output(call, self->file->source, "image", &image, self->out));
         return hr_load(call, &planner->plan, self->out->data, &self->report);
     }
     const hr_status status =
@@ -99,14 +81,7 @@ static hr_status read_image(hr_context *context, hr_fits *file, int64_t index,
                     .report = {.struct_size = sizeof self.report}};
     HR_TRY(hr_call_begin(&self.call, context, options, error));
     const hr_status status = find_and_load(&self, index);
-    if (status != HR_OK && array != NULL && *array != NULL) {
-        hr_array_free_async(*array, self.call.stream);
-        *array = NULL;
-    }
-    hr_call_end(&self.call);
-    if (status == HR_OK && wanted.report != NULL) {
-        hr_sized_export(wanted.report, &self.report, sizeof self.report);
-    }
+    hr_load_end_call(&self.call, status, array, &self.report, wanted.report);
     return status;
 }
 

@@ -2,6 +2,7 @@
 #include "fits/hdu.h"
 
 #include "core/error.h"
+#include "core/formats.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -10,27 +11,6 @@
 enum {
     MAX_HEADER_MIB = 64, /* 838,860 cards, far more than a long processing history */
     FIRST_READ = 4 * HR_FITS_BLOCK
-};
-
-static const struct {
-    const char *magic;
-    const char *what;
-} other_formats[] = {
-    {"BZh", "it is compressed with bzip2; unpack it first"},
-    {"\xfd"
-     "7zXZ",
-     "it is compressed with xz; unpack it first"},
-    {"\x28\xb5\x2f\xfd", "it is compressed with zstd; unpack it first"},
-    {"\x1f\x9d", "it is compressed with Unix compress (.Z); unpack it first"},
-    {"\x1f\x8b", "it was gzipped twice; unpack it once"},
-    {"PK\x03\x04", "it is a zip archive; unpack it first"},
-    {"\x89HDF", "it is an HDF5 file"},
-    {"\x89PNG", "it is a PNG picture"},
-    {"\xff\xd8\xff", "it is a JPEG picture"},
-    {"#ASDF", "it is an ASDF file"},
-    {"<", "it is HTML or XML, perhaps the error page of a failed download"},
-    {"version https://git-lfs", "it is a Git LFS pointer; run 'git lfs pull'"},
-    {"XTENSION", "it starts with an extension, so its primary HDU is missing"},
 };
 
 static bool starts_with(const char *bytes, size_t size, const char *start) {
@@ -50,11 +30,12 @@ hr_status hr_fits_check_signature(hr_source *source, hr_error *error) {
                    ? HR_OK
                    : not_fits("its header has line breaks, so it was saved or sent as text", error);
     }
-    const size_t blanks = strspn(start, " \t\r\n");
-    for (size_t k = 0; k < HR_COUNT_OF(other_formats); k++) {
-        if (starts_with(start + blanks, got - blanks, other_formats[k].magic)) {
-            return not_fits(other_formats[k].what, error);
-        }
+    if (starts_with(start, got, "XTENSION")) {
+        return not_fits("it starts with an extension, so its primary HDU is missing", error);
+    }
+    const char *other = hr_other_format(start);
+    if (other != NULL) {
+        return not_fits(other, error);
     }
     return not_fits(got == 0 ? "it is empty once unpacked" : "it does not start with SIMPLE",
                     error);

@@ -17,6 +17,9 @@ void hr_h5_dataset_close(hr_h5_dataset *dataset);
 
 const hr_hdf5_dataset *hr_h5_dataset_info(const hr_h5_dataset *dataset);
 
+/* Fails with the description's problem, if it has one. */
+HR_NODISCARD hr_status hr_h5_dataset_check(const hr_h5_dataset *dataset, hr_error *error);
+
 /* For a caller who is about to use H5Dread on the dataset `id`, as for strings: fails, with the
  * cause alone, if its values are in other files that may not be followed or if a filter is missing.
  * It stands between hr_h5_enter and hr_h5_leave. */
@@ -25,9 +28,9 @@ HR_NODISCARD hr_status hr_h5_check_storage(const hr_hdf5 *file, hid_t id, hr_err
 /* Reads the box of `extent` elements from `start` on, which have one entry for each axis, into
  * dense memory of the description's dtype. `place` is HR_DEVICE_CPU, whatever the call's device, or
  * the kind of that device. It decodes only the chunks that the box touches, keeps within the call's
- * limits (4 MiB at least), reports progress in elements, and returns when the values are complete.
- * The first read makes the index of chunks, of 24 bytes each, which stays with the dataset. The
- * caller must not have entered libhdf5. `report` may be NULL. */
+ * limits (4 MiB at least), reports progress in elements of whole chunks, and returns when the
+ * values are complete. The first read makes the index of chunks, of 24 bytes each, which stays with
+ * the dataset. The caller must not have entered libhdf5. `report` may be NULL. */
 HR_NODISCARD hr_status hr_h5_read_box(const hr_call *call, hr_h5_dataset *dataset,
                                       const uint64_t *start, const uint64_t *extent,
                                       hr_device_kind place, void *values, hr_read_report *report);

@@ -5,6 +5,9 @@
 #include "core/error.h"
 
 #include <hdf5.h>
+#include <stdbool.h>
+
+#define HR_H5_FILTER_LZF 32000 /* h5py registered this number */
 
 /* Every call of libhdf5 stands between these two, which nest. They take the one lock, and keep the
  * library from printing errors meanwhile. Neither a progress callback nor a wait for other threads
@@ -13,18 +16,15 @@ void hr_h5_enter(void);
 void hr_h5_leave(void);
 
 /* Records "WHAT: CAUSE" for the call of libhdf5 that has just failed, and so must come before any
- * other, a close included. The status is HR_ERROR_FORMAT unless the cause shows a better one. */
-HR_PRINTF(2) hr_status hr_h5_explain(hr_error *error, const char *what, ...);
-
-/* The same, in a form from which analysers see that it is never HR_OK. */
-#define HR_H5_FAIL(error, ...) hr_h5_failure(hr_h5_explain(error, __VA_ARGS__))
+ * other, a close included. The status is HR_ERROR_FORMAT. */
+#define HR_H5_FAIL(error, ...) (hr_h5_explain(error, __VA_ARGS__), (hr_status)HR_ERROR_FORMAT)
+HR_PRINTF(2) void hr_h5_explain(hr_error *error, const char *what, ...);
 
 /* Returns such a failure if `result`, an hid_t, herr_t or htri_t, is negative. */
 #define HR_H5_TRY(result, error, ...) HR_TRY((result) < 0 ? HR_H5_FAIL(error, __VA_ARGS__) : HR_OK)
 
-static inline hr_status hr_h5_failure(hr_status status) {
-    return status != HR_OK ? status : HR_ERROR_FORMAT;
-}
+/* Whether that failure was only that something does not exist. */
+bool hr_h5_failed_to_find(void);
 
 /* Closes an identifier of any kind. One that is negative or 0 is ignored. */
 void hr_h5_close(hid_t id);

@@ -101,7 +101,9 @@ void hr_crew_raise(hr_crew *crew, atomic_size_t *counter) {
 }
 
 void hr_name_tile(const hr_plan *plan, uint64_t index, hr_error *error) {
-    if (plan->tiled) {
+    if (plan->name_tile != NULL) {
+        plan->name_tile(plan->planner, index, error);
+    } else if (plan->tiled) {
         hr_error_prefix(error, "tile %" PRIu64, index);
     }
 }

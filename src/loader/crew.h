@@ -50,7 +50,7 @@ void hr_crew_progress(hr_crew *crew, int32_t worker, uint64_t pixels);
 bool hr_crew_await(hr_crew *crew, size_t item, atomic_size_t *counter, size_t value);
 void hr_crew_raise(hr_crew *crew, atomic_size_t *counter);
 
-/* Puts the tile's number before the message, unless the image is plain. */
+/* Puts the tile's name before the message, unless the image is plain. */
 void hr_name_tile(const hr_plan *plan, uint64_t index, hr_error *error);
 HR_NODISCARD hr_status hr_fail_tile(const hr_plan *plan, uint64_t index, hr_fault fault,
                                     hr_error *error);

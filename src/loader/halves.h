@@ -5,12 +5,6 @@
 #include "loader/crew.h"
 #include "loader/schedule.h"
 
-/* Of a memory limit, the buffers of a load take three quarters and its schedule an eighth. The rest
- * is left for the planner, the source, thread stacks and rounding by allocators. */
-HR_INLINE uint64_t hr_buffer_share(uint64_t limit) {
-    return limit / 4 * 3;
-}
-
 hr_batch_policy hr_load_policy_cpu(const hr_call *call, const hr_plan *plan);
 hr_batch_policy hr_load_policy_cuda(const hr_call *call, const hr_plan *plan);
 

@@ -8,12 +8,16 @@
 /* What one worker needs to stream a tile to the GPU, as the buffers' share. */
 #define LEAST_MEMORY_LIMIT (4 * HR_MIB)
 
+static bool uses_gpu(const hr_call *call, const hr_plan *plan) {
+    return call->context->gpu != NULL && !plan->to_host;
+}
+
 static hr_status load_windows(hr_crew *crew, hr_schedule *schedule, void *pixels) {
     const hr_call *call = crew->call;
     while (!hr_schedule_is_finished(schedule)) {
         hr_window window;
         HR_TRY(hr_schedule_next(schedule, &window, call->error));
-        HR_TRY(call->context->gpu != NULL ? hr_load_window_cuda(crew, &window, pixels)
+        HR_TRY(uses_gpu(call, crew->plan) ? hr_load_window_cuda(crew, &window, pixels)
                                           : hr_load_window_cpu(crew, &window, pixels));
     }
     return hr_call_progress(call, crew->total_pixels, crew->total_pixels, call->error);
@@ -26,7 +30,8 @@ static hr_status load(hr_crew *crew, const hr_batch_policy *policy, void *pixels
     HR_TRY(hr_schedule_create(crew->plan, policy, call->host_limit / 8, &schedule, call->error));
     const hr_status status = load_windows(crew, schedule, pixels);
     if (status == HR_OK && report != NULL) {
-        hr_schedule_report(schedule, call->context->device.kind, report);
+        hr_schedule_report(schedule, uses_gpu(call, crew->plan) ? HR_DEVICE_CUDA : HR_DEVICE_CPU,
+                           report);
     }
     hr_schedule_destroy(schedule);
     return status;
@@ -38,8 +43,8 @@ hr_status hr_load(const hr_call *call, const hr_plan *plan, void *pixels, hr_rea
                        "the memory limit is %" PRIu64 " bytes, but a read needs %" PRIu64 " MiB",
                        call->host_limit, LEAST_MEMORY_LIMIT / HR_MIB);
     }
-    hr_batch_policy policy = call->context->gpu != NULL ? hr_load_policy_cuda(call, plan)
-                                                        : hr_load_policy_cpu(call, plan);
+    hr_batch_policy policy =
+        uses_gpu(call, plan) ? hr_load_policy_cuda(call, plan) : hr_load_policy_cpu(call, plan);
     /* The caller's error must stay untouched if a second attempt succeeds. */
     hr_error error = {0};
     hr_call attempt = *call;

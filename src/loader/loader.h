@@ -2,6 +2,7 @@
 #ifndef HR_LOADER_LOADER_H
 #define HR_LOADER_LOADER_H
 
+#include "codecs/crop.h"
 #include "codecs/grid.h"
 #include "codecs/tile.h"
 #include "context/call.h"
@@ -22,11 +23,34 @@ typedef struct hr_plan {
     hr_status (*describe)(void *planner, uint64_t first, size_t count, hr_tile *tiles,
                           hr_error *error);
     void *planner;
+    /* If not NULL, the tiles are chunks, which this places; the grid only counts them and their
+     * values. Those have one width, and become pixels by a change of byte order alone. */
+    const hr_crop *crop;
+    bool has_lzf;
+    bool to_host; /* CPU threads decode into host memory, whatever the call's device */
+    /* If not NULL, it puts the tile's name before a message, in place of its number. */
+    void (*name_tile)(void *planner, uint64_t index, hr_error *error);
 } hr_plan;
 
-/* Fills `pixels`, dense and on the call's device, and returns when they are complete and checked,
+/* Of a memory limit, the buffers of a load take three quarters and its schedule an eighth. The rest
+ * is left for the planner, the source, thread stacks and rounding by allocators. */
+HR_INLINE uint64_t hr_buffer_share(uint64_t limit) {
+    return limit / 4 * 3;
+}
+
+/* Fills `pixels`, dense and on the plan's device, and returns when they are complete and checked,
  * but for hr_source_verify. No work is pending after a failure either. */
 HR_NODISCARD hr_status hr_load(const hr_call *call, const hr_plan *plan, void *pixels,
                                hr_read_report *report);
+
+/* Checks a caller's `out` against the type and shape of `wanted`, which messages call `noun`. */
+HR_NODISCARD hr_status hr_load_check_output(const hr_call *call, const hr_source *source,
+                                            const char *noun, const hr_view *wanted,
+                                            const hr_view *out);
+
+/* Ends the call of a read. After a failure it frees *array, and otherwise it hands over the report.
+ * `array` and `callers_report` may be NULL. */
+void hr_load_end_call(const hr_call *call, hr_status status, hr_array **array,
+                      const hr_read_report *report, hr_read_report *callers_report);
 
 #endif

@@ -135,9 +135,10 @@ static void work_on_streamed(void *shared, int32_t worker) {
 
 hr_status hr_load_window_cpu(hr_crew *crew, const hr_window *window, void *pixels) {
     const hr_plan *plan = crew->plan;
-    cpu_load load = {.crew = crew,
-                     .window = window,
-                     .target = {&plan->format, &plan->grid, pixels, crew->call->context->simd}};
+    cpu_load load = {
+        .crew = crew,
+        .window = window,
+        .target = {&plan->format, &plan->grid, pixels, crew->call->context->simd, plan->crop}};
     for (size_t index = 0; index < window->batch_count; index++) {
         const hr_batch *batch = &window->batches[index];
         load.batch_bytes = hr_max_u64(load.batch_bytes, batch->bytes);

@@ -11,8 +11,9 @@ hr_batch_policy hr_load_policy_cuda(const hr_call *call, const hr_plan *plan) {
     return (hr_batch_policy){
         .scratch = hr_decode_cuda_scratch,
         /* A batch that fits one slot leaves little to decode after the last copy, but the lanes
-         * together still need a few tiles for every multiprocessor. */
-        .least_tiles = call->context->gpu->multiprocessors / 2,
+         * together still need a few tiles for every multiprocessor: more of LZF, where each
+         * occupies one warp. */
+        .least_tiles = call->context->gpu->multiprocessors * (plan->has_lzf ? 4 : 1) / 2,
         .enough_bytes = HR_SLOT_BYTES / 16 * 15,
         .enough_pixels = 4 * HR_MIB,
         .most_memory = memory / HR_MOST_LANES - HR_WORKSPACE_SLACK,
@@ -60,7 +61,7 @@ static hr_status restore_slot(void *state, const hr_tile *stretch, hr_error *err
     params.tiles = described;
     params.tile_count = 1;
     params.encoded = slot->bytes;
-    HR_TRY(hr_decode_cuda(gpu, &params, 1U << HR_CODEC_NONE, sink->stream, error));
+    HR_TRY(hr_workspace_decode(sink->workspace, &params, 1U << HR_CODEC_NONE, sink->stream, error));
     return HR_CU(gpu->driver, error, cuEventRecord, slot->event, sink->stream);
 }
 

@@ -22,7 +22,7 @@ struct hr_schedule {
     hr_batch_policy policy;
     uint64_t tile_count;
     uint64_t described;
-    uint64_t described_bytes;
+    tally stored; /* of those described, the ones that have bytes */
     tally streamed;
 
     size_t capacity; /* of each of the arrays below */
@@ -67,7 +67,7 @@ bool hr_schedule_is_finished(const hr_schedule *schedule) {
 }
 
 static bool must_stream(const hr_batch_policy *policy, const hr_tile *tile) {
-    return tile->codec != HR_CODEC_NONE &&
+    return (tile->codec == HR_CODEC_RICE || hr_codec_is_deflate(tile->codec)) &&
            (tile->size + tile->scratch > policy->largest_tile ||
             (tile->codec == HR_CODEC_RICE && tile->count > policy->longest_rice_tile));
 }
@@ -82,23 +82,23 @@ static hr_status describe_tiles(hr_schedule *schedule, hr_window *window, size_t
     schedule->uncut_taken = 0;
     schedule->uncut_count = 0;
     size_t batched = 0;
-    uint64_t bytes = 0;
+    tally stored = schedule->stored;
     for (size_t index = 0; index < count; index++) {
         hr_tile *tile = &schedule->tiles[index];
         tile->scratch = schedule->policy.scratch(tile); /* its size, until the tile is batched */
-        bytes += tile->size;
+        stored.tiles += tile->codec != HR_CODEC_FILL;
+        stored.bytes += tile->size;
         if (must_stream(&schedule->policy, tile)) {
             schedule->streamed.tiles++;
             schedule->streamed.bytes += tile->size;
             schedule->aside[window->streamed_count++] = *tile;
-        } else if (tile->codec == HR_CODEC_NONE && tile->size > HR_STRETCH_BYTES &&
-                   tile->byte_order != HR_BYTES_PLANES) {
+        } else if (hr_tile_can_be_cut(tile) && tile->size > HR_STRETCH_BYTES) {
             schedule->aside[schedule->capacity - ++schedule->uncut_count] = *tile;
         } else if (batched++ != index) {
             schedule->tiles[batched - 1] = *tile;
         }
     }
-    schedule->described_bytes += bytes;
+    schedule->stored = stored;
     *kept = batched;
     return HR_OK;
 }
@@ -169,7 +169,7 @@ static hr_batch form_batch(hr_batch_policy policy, hr_tile *tiles, size_t count,
         batch.bytes = extent.staged_at + extent.size;
         batch.scratch += scratch;
         batch.pixels += tile->count;
-        batch.codecs |= 1U << tile->codec;
+        batch.needs |= hr_tile_needs(tile);
     } while (batch.tile_count < count && has_room(&policy, &batch, &tiles[batch.tile_count]));
     extents[batch.extent_count++] = extent;
     return batch;
@@ -200,7 +200,7 @@ hr_status hr_schedule_next(hr_schedule *schedule, hr_window *window, hr_error *e
 
 void hr_schedule_report(const hr_schedule *schedule, hr_device_kind device,
                         hr_read_report *report) {
-    const tally all = {schedule->described, schedule->described_bytes};
+    const tally all = schedule->stored;
     const tally on_cpu = device == HR_DEVICE_CPU ? all : schedule->streamed;
     report->cpu_tiles = on_cpu.tiles;
     report->cpu_bytes = on_cpu.bytes;

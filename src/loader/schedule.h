@@ -12,7 +12,7 @@ typedef struct hr_batch_policy {
     uint64_t enough_bytes;
     uint64_t enough_pixels;
     uint64_t most_memory;  /* a batch's bytes and scratch stay within this, unless it is one tile */
-    uint64_t largest_tile; /* a compressed tile that needs more memory is streamed */
+    uint64_t largest_tile; /* a Rice or DEFLATE tile that needs more memory is streamed */
     uint64_t longest_rice_tile; /* and so is a Rice tile with more pixels */
 } hr_batch_policy;
 
@@ -31,7 +31,7 @@ typedef struct hr_batch {
     uint64_t bytes;
     uint64_t scratch; /* of all its tiles together */
     uint64_t pixels;
-    uint32_t codecs; /* bit c is set if some tile has hr_codec c */
+    uint32_t needs; /* the union of its tiles' hr_tile_needs */
 } hr_batch;
 
 /* Batches are in the source's order. Streamed tiles keep their offsets in the source. */

@@ -123,7 +123,7 @@ static hr_status queue_piece(const transfer *self, const piece *at, hr_error *er
     params.encoded = memory + hr_batch_bytes_start(batch);
     params.scratch = memory + hr_batch_scratch_start(batch);
     HR_TRY(HR_CU(driver, error, cuStreamWaitEvent, lane->stream, slot->event, 0));
-    HR_TRY(hr_decode_cuda(workspace->gpu, &params, batch->codecs, lane->stream, error));
+    HR_TRY(hr_workspace_decode(workspace, &params, batch->needs, lane->stream, error));
     if (at->batch + workspace->lane_count < self->window->batch_count) {
         HR_TRY(HR_CU(driver, error, cuEventRecord, lane->event, lane->stream));
     }

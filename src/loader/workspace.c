@@ -49,6 +49,13 @@ hr_status hr_workspace_open(hr_workspace *workspace, const hr_call *call, const 
     return HR_CU(driver, error, cuStreamWaitEvent, copier->stream, copier->event, 0);
 }
 
+hr_status hr_workspace_decode(const hr_workspace *workspace, const hr_decode_params *params,
+                              uint32_t needs, void *stream, hr_error *error) {
+    const hr_crop *crop = workspace->plan->crop;
+    return crop != NULL ? hr_decode_chunks_cuda(workspace->gpu, params, crop, needs, stream, error)
+                        : hr_decode_cuda(workspace->gpu, params, needs, stream, error);
+}
+
 static hr_status wait_for_streams(const hr_workspace *workspace, hr_error *error) {
     if (workspace->copier == NULL) {
         return HR_OK;

@@ -46,6 +46,11 @@ HR_NODISCARD hr_status hr_workspace_open(hr_workspace *workspace, const hr_call 
                                          const hr_plan *plan, const hr_window *window,
                                          uint64_t memory, void *pixels);
 
+/* Queues the kernels for some tiles, given the workspace's `params` with those filled in. */
+HR_NODISCARD hr_status hr_workspace_decode(const hr_workspace *workspace,
+                                           const hr_decode_params *params, uint32_t needs,
+                                           void *stream, hr_error *error);
+
 /* Leaves no work pending, whatever has failed. Returns `status` if that is a failure, and otherwise
  * what became of the work, a fault in a tile included. */
 HR_NODISCARD hr_status hr_workspace_wait(hr_workspace *workspace, hr_status status);

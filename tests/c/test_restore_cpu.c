@@ -51,7 +51,7 @@ static void every_input_offset_at_every_short_length(void **state) {
             _Alignas(64) uint8_t input[64 + 200 * sizeof(double)];
             memcpy(input + offset, made.encoded, tile.size);
             for (hr_simd simd = HR_SIMD_PORTABLE; simd <= hr_cpu_simd(); simd++) {
-                const hr_cpu_target target = {&image.format, &image.grid, made.pixels, simd};
+                const hr_cpu_target target = {&image.format, &image.grid, made.pixels, simd, NULL};
                 hr_restore_cpu(&target, &tile, input + offset, tile.widths);
                 test_tile_case_check(&made);
             }
@@ -94,7 +94,7 @@ static void expect_pixel(hr_pixel_format format, hr_tile tile, uint64_t value, u
     tile.byte_order = HR_BYTES_LITTLE_ENDIAN;
     for (hr_simd simd = HR_SIMD_PORTABLE; simd <= hr_cpu_simd(); simd++) {
         _Alignas(double) uint8_t pixels[COPIES * sizeof pixel];
-        hr_restore_cpu(&(hr_cpu_target){&format, &image.grid, pixels, simd}, &tile, values,
+        hr_restore_cpu(&(hr_cpu_target){&format, &image.grid, pixels, simd, NULL}, &tile, values,
                        tile.widths);
         for (size_t index = 0; index < COPIES; index++) {
             assert_memory_equal(pixels + index * format.output_size, &pixel, format.output_size);
@@ -145,7 +145,7 @@ static void pixels_past_four_billion(void **state) {
                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     assert_true(pixels != MAP_FAILED);
     const hr_tile stretch = {.first = (uint64_t)69999 * 69000 - 1, .count = 2, .widths = 1};
-    hr_restore_cpu(&(hr_cpu_target){&format, &image.grid, pixels, hr_cpu_simd()}, &stretch,
+    hr_restore_cpu(&(hr_cpu_target){&format, &image.grid, pixels, hr_cpu_simd(), NULL}, &stretch,
                    (const uint8_t[]){1, 2}, 1);
     assert_int_equal(pixels[(uint64_t)69998 * 70000 + 68999], 0x81);
     assert_int_equal(pixels[(uint64_t)69999 * 70000], 0x82);

@@ -19,7 +19,7 @@ enum {
 
 static hr_status drain(hr_tile_stream *stream, const test_tile_case *made, hr_simd simd,
                        uint8_t *values, hr_error *error) {
-    const hr_cpu_target target = {&made->image.format, &made->image.grid, made->pixels, simd};
+    const hr_cpu_target target = {&made->image.format, &made->image.grid, made->pixels, simd, NULL};
     for (uint64_t done = 0;;) {
         hr_tile stretch;
         HR_TRY(hr_tile_stream_next(stream, values, CAPACITY, &stretch, error));

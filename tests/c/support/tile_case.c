@@ -84,7 +84,7 @@ void test_tile_case_append(test_tile_case *tile_case, const void *bytes, size_t 
 hr_fault test_tile_case_decode(const test_tile_case *tile_case, hr_simd simd) {
     const test_image *image = &tile_case->image;
     const hr_tile *tile = &tile_case->tile;
-    const hr_cpu_target target = {&image->format, &image->grid, tile_case->pixels, simd};
+    const hr_cpu_target target = {&image->format, &image->grid, tile_case->pixels, simd, NULL};
     hr_cpu_decoder *decoder = hr_cpu_decoder_create(hr_decode_cpu_scratch(tile));
     assert_non_null(decoder);
     hr_fault faults[2];
