@@ -1,5 +1,5 @@
-/* AnnData's .h5ad files, and the rank-sum test straight from one. These functions are in the
- * library that reads HDF5. */
+/* AnnData's .h5ad files, and the rank-sum test straight from one. As in hdf5.h, the first
+ * open loads libhdf5. */
 #ifndef HEADRACE_H5AD_H
 #define HEADRACE_H5AD_H
 
@@ -54,13 +54,16 @@ typedef enum hr_h5ad_kind {
 } hr_h5ad_kind;
 
 /* A column of obs, as groups of cells. Categories keep their order, less those that no cell has.
- * Other columns have a group for each value: numbers rising, and text in natural order. */
+ * Other columns have a group for each value: numbers rising, and text by code point, but with
+ * "g2" before "g10". */
 typedef struct hr_h5ad_column {
     size_t struct_size;      /* set by the library; fields past it are not there */
     const hr_labels *labels; /* without a mask; a missing value or NaN has the code -1 */
     /* One for each group, in UTF-8. Other kinds are spelled as Python does: "7", "0.5", "True". */
     const char *const *names;
     hr_h5ad_kind kind;
+    hr_dtype dtype; /* of integers and floats; otherwise HR_DTYPE_NONE */
+    int64_t is_categorical;
 } hr_h5ad_column;
 
 typedef struct hr_h5ad_report {
@@ -88,13 +91,13 @@ HR_API void hr_h5ad_close(hr_h5ad *file);
 
 HR_API const hr_h5ad_matrix *hr_h5ad_describe(const hr_h5ad *file);
 
-/* A name in UTF-8 for each gene of the matrix: the index of its var if `column` is NULL, or else
+/* A name in UTF-8 for each gene of the matrix: the index of its var if `name` is NULL, or else
  * that column, with "" for a missing value. HR_ERROR_NOT_FOUND lists the columns. */
-HR_API HR_NODISCARD hr_status hr_h5ad_gene_names(hr_h5ad *file, const char *column,
+HR_API HR_NODISCARD hr_status hr_h5ad_gene_names(hr_h5ad *file, const char *name,
                                                  const char *const **names, hr_error *error);
 
 /* HR_ERROR_NOT_FOUND lists the columns. */
-HR_API HR_NODISCARD hr_status hr_h5ad_obs_column(hr_h5ad *file, const char *column,
+HR_API HR_NODISCARD hr_status hr_h5ad_obs_column(hr_h5ad *file, const char *name,
                                                  const hr_h5ad_column **groups, hr_error *error);
 
 /* hr_ranksum on the file's matrix, with the same results. A log_base of 0 means the file's, or e
