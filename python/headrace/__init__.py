@@ -15,12 +15,13 @@ from headrace._errors import (
     UnsupportedError,
 )
 from headrace._files import ReadReport
-from headrace._fits import HDU, fits_info, read_fits
+from headrace._fits import HDU, ReadReport, fits_info, read_fits
+from headrace._h5ad import ranksum_h5ad
 from headrace._hdf5 import read_hdf5
 from headrace._operators import CudaSource
 from headrace._ranksum import ranksum
 from headrace._ranksum_request import RankSumOptions
-from headrace._ranksum_result import RankSumResult
+from headrace._ranksum_result import H5adReport, RankSumResult
 from headrace._reduce import argmax, argmin, max, min, reduce, sum
 from headrace._scanpy import rank_genes_groups
 from headrace._search import find, lexicographical_compare, mismatch
@@ -38,6 +39,7 @@ __all__ = [
     "DeviceInfo",
     "Error",
     "FormatError",
+    "H5adReport",
     "HyperLogLog",
     "LimitError",
     "NotFoundError",
@@ -64,6 +66,7 @@ __all__ = [
     "quantile",
     "rank_genes_groups",
     "ranksum",
+    "ranksum_h5ad",
     "read_fits",
     "read_hdf5",
     "reduce",

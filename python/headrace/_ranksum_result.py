@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, overload
 
 import numpy as np
@@ -41,6 +42,20 @@ def _neg_log10_p(z: NDArray[Any], p: NDArray[Any], tails: int) -> NDArray[Any]:
     ratio = (1 - t * (1 - 3 * t * (1 - 5 * t * (1 - 7 * t)))) / x
     result[tiny] = (x * x / 2 - np.log(tails * ratio / math.sqrt(math.tau))) / math.log(10)
     return result
+
+
+@dataclass(frozen=True, slots=True)
+class H5adReport:
+    """What `ranksum_h5ad` read, and how."""
+
+    matrix: str
+    """One of "X", "raw/X" and "layers/NAME"."""
+    looks_like_counts: bool
+    """Whether all stored values are whole, and none is negative."""
+    passes: int
+    """Over the matrix in the file."""
+    spilled_bytes: int
+    """Written to `temp_dir`."""
 
 
 class _Output:
@@ -88,6 +103,8 @@ class RankSumResult:
     options: RankSumOptions
     outputs: tuple[str, ...]
     """Those that were asked for."""
+    report: H5adReport | None = None
+    """For the test of a file."""
 
     def __init__(
         self, request: Request, tables: Tables, genes: NDArray[Any] | None, run: Runner | None

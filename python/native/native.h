@@ -173,6 +173,10 @@ PyObject *dlpack_export(shared_array *shared, int versioned, int copied);
     X(find, METH_VARARGS)                                                                          \
     X(fits_info, METH_O)                                                                           \
     X(gpu_count, METH_NOARGS)                                                                      \
+    X(h5ad_close, METH_O)                                                                          \
+    X(h5ad_gene_names, METH_VARARGS)                                                               \
+    X(h5ad_obs_column, METH_VARARGS)                                                               \
+    X(h5ad_open, METH_VARARGS)                                                                     \
     X(histogram, METH_VARARGS)                                                                     \
     X(hyperloglog_add, METH_VARARGS)                                                               \
     X(hyperloglog_estimate, METH_VARARGS)                                                          \
@@ -183,6 +187,7 @@ PyObject *dlpack_export(shared_array *shared, int versioned, int copied);
     X(mismatch, METH_VARARGS)                                                                      \
     X(quantile, METH_VARARGS)                                                                      \
     X(ranksum, METH_VARARGS)                                                                       \
+    X(ranksum_h5ad, METH_VARARGS)                                                                  \
     X(read_fits, METH_VARARGS)                                                                     \
     X(read_hdf5, METH_VARARGS)                                                                     \
     X(reduce, METH_VARARGS)                                                                        \

@@ -262,7 +262,8 @@ hr_status hr_visit_list(hr_visit *visit, hr_node node, hr_values *names) {
         HR_TRY(hr_visit_hold(visit, node, H5Dget_type(node.id), &record));
     }
     const bool has_fields = record != 0 && H5Tget_class(record) == H5T_COMPOUND;
-    *names = (hr_values){.count = has_fields ? (uint64_t)H5Tget_nmembers(record) : group.nlinks};
+    *names = (hr_values){.count = has_fields ? (uint64_t)H5Tget_nmembers(record)
+                                             : (uint64_t)group.nlinks};
     names->items = hr_arena_take(&visit->arena, names->count, sizeof(hr_value));
     HR_TRY_TAKEN(names->items, visit->error);
     for (uint64_t i = 0; i < names->count; i++) {
