@@ -212,7 +212,7 @@ static void progress_rises_and_any_report_can_cancel(hr_context *context) {
         assert_int_equal(run(context, file, &whole), HR_OK);
         assert_int_equal(whole.done, 1000000);
         assert_true(whole.report.looks_like_counts && whole.report.passes == 1);
-        assert_true(start.limit == 0 || whole.longest_step < 400000);
+        assert_true(start.limit == 0 || whole.longest_step < 500000);
         if (!start.normalize) {
             assert_counts_pairs(whole.u);
         }

@@ -51,7 +51,7 @@ def test_wrong_names_list_those_that_exist(tmp_path, refusal, generation):
 
 def test_a_long_list_is_cut_short(tmp_path, refusal):
     path = write_h5ad(tmp_path / "x.h5ad", X, dict.fromkeys(names("column ", 300), LABELS))
-    assert refusal(hr.NotFoundError, path).endswith("'column 53' and 246 more")
+    assert refusal(hr.NotFoundError, path).endswith("'column 54' and 245 more")
 
 
 def test_wrong_arguments(path):
@@ -154,7 +154,7 @@ def test_other_files_are_read_only_if_asked_for(path, refusal, name):
     with h5py.File(path, "r+") as file:
         del file[name]
         file[name] = h5py.ExternalLink(str(other), name)
-    assert "external link" in refusal(hr.UnsupportedError, path)
+    assert "link into another file" in refusal(hr.UnsupportedError, path)
     assert_same(hr.ranksum_h5ad(path, "group", follow_external=True), whole)
 
 

@@ -1,5 +1,6 @@
 """Matrices that do not fit the limit, and scaling counts on the way in."""
 
+import ctypes
 import os
 import resource
 import signal
@@ -101,8 +102,15 @@ def test_many_batches_of_groups_take_two_passes_at_most(tmp_path, scratch, form,
     assert result.report.spilled_bytes > 0
 
 
+def log1p_of_c(x):
+    """NumPy's last bit depends on the CPU."""
+    name, kind = ("log1p", ctypes.c_double) if x.dtype == "f8" else ("log1pf", ctypes.c_float)
+    function = ctypes.CFUNCTYPE(kind, kind)((name, ctypes.CDLL("libm.so.6")))
+    return np.vectorize(function, [x.dtype])(x)
+
+
 def normalized(x):
-    """In the types that scanpy uses. The log is left out, as its last bit depends on the CPU."""
+    """In the types that scanpy uses, before the log."""
     x = x.astype("f8" if x.dtype == "f8" else "f4")
     divisors = x.astype("f8").cumsum(axis=1)[:, -1:].astype(x.dtype) / 10_000
     return x / np.where(divisors == 0, 1, divisors)
@@ -111,7 +119,6 @@ def normalized(x):
 @pytest.mark.parametrize("values", ["f4", "i4", "f8", "fractions"])
 def test_normalizing_gives_the_same_bits_by_every_route(tmp_path, scratch, device, values):
     x = COUNTS * np.linspace(0.1, 3, 48) if values == "fractions" else COUNTS.astype(values)
-    scaled = normalized(x)
     options = {"normalize": True, "outputs": "all", "device": device, "temp_dir": scratch}
     storages = list(STORAGES)[:5] if device == "cpu" else ["csr"]
     results = [
@@ -122,10 +129,7 @@ def test_normalizing_gives_the_same_bits_by_every_route(tmp_path, scratch, devic
     for result in results:
         assert_same(result, results[0])
     assert all(result.report.spilled_bytes for result in results[1::2])
-    wanted = expected(np.log1p(scaled.astype("f8")), LABELS, [0, 1, 2])
-    np.testing.assert_array_equal(results[0].share, wanted["share"])
-    np.testing.assert_allclose(results[0].mean, wanted["mean"], 1e-7)
-    np.testing.assert_allclose(results[0].z, wanted["z"], atol=2e-3)  # logs join some neighbours
+    assert_agrees(results[0], expected(log1p_of_c(normalized(x)), LABELS, [0, 1, 2]))
 
 
 @pytest.mark.parametrize("dtype", ["f4", "i8", "f8"])
@@ -162,7 +166,7 @@ def test_a_stray_index_is_found_in_its_place(tmp_path, scratch, device, form, in
 def test_a_limit_that_is_too_low_says_what_for(tmp_path):
     path = write_h5ad(tmp_path / "x.h5ad", COUNTS, LABELS, chunks=COUNTS.shape, compression="gzip")
     for limit, purpose in [(MIB, "reading the file"), (TIGHT, "a chunk of the matrix")]:
-        with pytest.raises(hr.LimitError, match=f"{purpose} needs [0-9]+ bytes, but memory_limit"):
+        with pytest.raises(hr.LimitError, match=f"{purpose} needs [0-9]+ bytes, but the memory"):
             hr.ranksum_h5ad(path, "group", memory_limit=limit)
 
 
