@@ -1,4 +1,4 @@
-# make demo [FILE=image.fits]  build, then summarise a real image of the sky, or yours
+# make demo [FILE=image.fits]  build, then try it on a real image and real cells, or your file
 # make test                    lint, and run every test
 # make lint                    lint only
 # make bench [ARGS=--help]     measure speed and memory

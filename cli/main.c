@@ -27,6 +27,11 @@ static const command commands[] = {
     {"read", "FILE... -o OUT.npy", "oHRDTMJh", run_read, "decode images into a NumPy file",
      "Writes the first image with pixels, or those in --hdu. Several files add a leading\n"
      "axis, and so do several HDUs. The output appears whole or not at all."},
+    {"ranksum", "FILE.h5ad --groupby COLUMN", "WOXDTMJh", run_ranksum,
+     "find each group's marker genes, by the Wilcoxon rank-sum test",
+     "Tests every gene in every group of cells, with exact ranks, and shows the top genes.\n"
+     "-o writes a table of them all, which appears whole or not at all. A LIST has commas\n"
+     "between its names, or the option is repeated."},
     {"devices", "", "DJh", run_devices, "list the CPU and the GPUs",
      "Lists the CPU and the GPUs, or says why there is no GPU. --device shows just one."},
 };
@@ -35,7 +40,8 @@ static const command *const commands_end = commands + sizeof commands / sizeof *
 
 static void print_overview(FILE *stream) {
     (void)fputs("Usage: headrace COMMAND [OPTION...] [FILE...]\n\n"
-                "Reads FITS images, compressed or plain, on the CPU or an NVIDIA GPU.\n\n",
+                "Reads FITS images, compressed or plain, and finds marker genes in .h5ad files,\n"
+                "on the CPU or an NVIDIA GPU.\n\n",
                 stream);
     for (const command *each = commands; each < commands_end; each++) {
         (void)fprintf(stream, "  %-9s%s\n", each->name, each->summary);
@@ -54,6 +60,13 @@ static bool check_operands(const command *chosen, const arguments *asked) {
     if (takes_files != (asked->file_count > 0)) {
         complain(takes_files ? "%s needs a file" : "%s takes no file", chosen->name);
         return false;
+    }
+    if (chosen->run == run_ranksum) {
+        if (asked->file_count > 1) {
+            complain("ranksum takes one file, but '%s' is a second", asked->files[1]);
+            return false;
+        }
+        return ranksum_arguments_check(&asked->ranksum, asked->output);
     }
     /* Insisting on the suffix keeps 'read -o *.fits' from replacing the first of them. */
     if (strchr(chosen->options, 'o') != NULL &&
@@ -82,7 +95,7 @@ static int run_command(const command *chosen, int argc, char **argv) {
         (void)fprintf(stderr, "Try 'headrace %s --help'.\n", chosen->name);
         status = EXIT_TROUBLE;
     }
-    free(asked.hdus);
+    arguments_free(&asked);
     return status;
 }
 

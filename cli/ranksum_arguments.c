@@ -123,14 +123,16 @@ static void append(word_list *list, const char *word) {
 
 /* For the options that cannot be wrong by themselves. */
 static void keep(int code, const char *value, ranksum_arguments *parsed) {
-    const char **text = code == GROUPBY        ? &parsed->groupby
-                        : code == REFERENCE    ? &parsed->reference
-                        : code == LAYER        ? &parsed->layer
-                        : code == GENE_SYMBOLS ? &parsed->gene_symbols
-                        : code == TEMP_DIR     ? &parsed->temp_dir
-                                               : NULL;
-    if (text != NULL) {
-        *text = value;
+    if (code == GROUPBY) {
+        parsed->groupby = value;
+    } else if (code == REFERENCE) {
+        parsed->reference = value;
+    } else if (code == LAYER) {
+        parsed->layer = value;
+    } else if (code == GENE_SYMBOLS) {
+        parsed->gene_symbols = value;
+    } else if (code == TEMP_DIR) {
+        parsed->temp_dir = value;
     } else if (code == GROUPS) {
         append(&parsed->groups, value);
     } else if (code == USE_RAW || code == NO_USE_RAW) {
@@ -180,9 +182,10 @@ bool ranksum_arguments_apply(int code, char *value, ranksum_arguments *parsed) {
 }
 
 char table_separator(const char *output) {
-    return fnmatch("*.csv", output, FNM_CASEFOLD) == 0   ? ','
-           : fnmatch("*.tsv", output, FNM_CASEFOLD) == 0 ? '\t'
-                                                         : '\0';
+    if (fnmatch("*.csv", output, FNM_CASEFOLD) == 0) {
+        return ',';
+    }
+    return fnmatch("*.tsv", output, FNM_CASEFOLD) == 0 ? '\t' : '\0';
 }
 
 bool ranksum_arguments_check(const ranksum_arguments *parsed, const char *output) {

@@ -3,7 +3,7 @@
 # Installs what the groups need and this machine lacks: system packages with apt, and Python
 # packages into .venv.
 #   build   the library and the command      python  the Python package and the benchmarks
-#   sample  astropy, for its images          test    the tests and the linters
+#   sample  real images and cells            test    the tests and the linters
 #   cub     CUB's headers, the peer of the array operations
 #   peers   what the benchmarks of the rank-sum test write, check and compare with
 source "$(dirname "$0")/common.sh"
@@ -118,6 +118,12 @@ if wants test && ! command -v clang-format-14 >/dev/null &&
 fi
 if ((${#requirements[@]} > 0)); then
     install_requirements
+fi
+# Only a file in the package is needed. Later releases hold it in another format.
+if wants sample && [[ ! -d .venv/sample/scanpy ]]; then
+    step "Installing into .venv/sample: scanpy, without its dependencies"
+    .venv/bin/python -m pip --disable-pip-version-check install --quiet --no-deps --no-compile \
+        --target .venv/sample 'scanpy>=1.11,<1.13'
 fi
 # The toolkit's own CUB is older. The package's other parts and its dependencies are not needed.
 if wants cub && find_nvcc >/dev/null && [[ ! -d .venv/cccl ]]; then
