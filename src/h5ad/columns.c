@@ -115,7 +115,7 @@ static hr_status read_member(hr_visit *visit, hr_node table, const char *name, c
     if (name == NULL) {
         HR_TRY(hr_visit_text_attribute(visit, table, "_index", &name));
         HR_TRY(hr_visit_member(visit, table, *name != '\0' ? name : "_index", &node));
-    } else if (*name != '\0') {
+    } else {
         HR_TRY(hr_visit_find(visit, table.path, "/", name, &node));
     }
     if (node.id == 0) {

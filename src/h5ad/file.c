@@ -37,8 +37,7 @@ static hr_status choose(hr_visit *visit, hr_h5ad *file, const hr_h5ad_open_optio
     file->var = "var";
     if (wanted->layer != NULL) {
         HR_TRY(hr_visit_find(visit, "layers/", wanted->layer, "", chosen));
-        return chosen->id != 0 && *wanted->layer != '\0' ? HR_OK
-                                                         : refuse_choice(visit, wanted, false);
+        return chosen->id != 0 ? HR_OK : refuse_choice(visit, wanted, false);
     }
     hr_node raw;
     HR_TRY(hr_visit_find(visit, "raw/X", "", "", &raw));

@@ -53,24 +53,37 @@ static hr_status blame_node(const hr_visit *visit, hr_node node, hr_status statu
     return status;
 }
 
-hr_status hr_visit_find(hr_visit *visit, const char *start, const char *middle, const char *end,
-                        hr_node *node) {
-    *node = (hr_node){.path = hr_arena_print(&visit->arena, "%s%s%s", start, middle, end)};
-    HR_TRY_TAKEN(node->path, visit->error);
+/* Moves `node` on to its member `name`, which need not be there. */
+static hr_status descend(hr_visit *visit, hr_node *node, const char *name) {
     hid_t id = 0;
     hr_error cause; /* the caller's is written only by a call that fails */
-    const hr_status status =
-        hr_h5_open_object(visit->file, visit->file->id, node->path, &id, &cause);
-    if (status == HR_OK) {
-        return hr_visit_hold(visit, *node, id, &node->id);
-    }
-    if (status == HR_ERROR_NOT_FOUND) {
-        return HR_OK;
+    const hr_status status = hr_h5_open_object(visit->file, node->id, name, &id, &cause);
+    node->id = 0;
+    if (status == HR_OK || status == HR_ERROR_NOT_FOUND) {
+        return status == HR_OK ? hr_visit_hold(visit, *node, id, &node->id) : HR_OK;
     }
     if (visit->error != NULL) {
         *visit->error = cause;
     }
     return blame_node(visit, *node, status);
+}
+
+/* Name by name, since beyond an external link a missing object would pass for a broken link. */
+hr_status hr_visit_find(hr_visit *visit, const char *start, const char *middle, const char *end,
+                        hr_node *node) {
+    *node = (hr_node){visit->file->id, hr_arena_print(&visit->arena, "%s%s%s", start, middle, end)};
+    HR_TRY_TAKEN(node->path, visit->error);
+    char *rest = hr_arena_print(&visit->arena, "%s", node->path);
+    HR_TRY_TAKEN(rest, visit->error);
+    while (rest != NULL && node->id != 0) {
+        const char *name = strsep(&rest, "/");
+        if (*name == '\0' || strcmp(name, ".") == 0 || hr_node_is_dataset(*node)) {
+            node->id = 0;
+        } else {
+            HR_TRY(descend(visit, node, name));
+        }
+    }
+    return HR_OK;
 }
 
 hr_status hr_visit_member(hr_visit *visit, hr_node group, const char *name, hr_node *node) {

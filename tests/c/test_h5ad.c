@@ -17,7 +17,7 @@ enum {
     CELLS = 300,
     GENES = 40,
     RESULTS = 2 * GENES,
-    TIGHT = (4 << 20) + (48 << 10) /* reading takes the 4 MiB */
+    TIGHT = (4 << 20) + (32 << 10) /* reading takes the 4 MiB */
 };
 
 static char path[] = "/tmp/headrace-test-XXXXXX";
@@ -212,7 +212,7 @@ static void progress_rises_and_any_report_can_cancel(hr_context *context) {
         assert_int_equal(run(context, file, &whole), HR_OK);
         assert_int_equal(whole.done, 1000000);
         assert_true(whole.report.looks_like_counts && whole.report.passes == 1);
-        assert_true(start.limit == 0 || whole.longest_step < 500000);
+        assert_true(start.limit == 0 || whole.longest_step < 400000);
         if (!start.normalize) {
             assert_counts_pairs(whole.u);
         }

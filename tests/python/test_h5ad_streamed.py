@@ -142,6 +142,8 @@ def test_normalizing_agrees_with_scanpy(tmp_path, dtype):
         scanpy.pp.normalize_total(adata, target_sum=1e4)
     np.testing.assert_array_equal(adata.X, normalized(x), strict=True)
     scanpy.pp.log1p(adata)
+    if not np.array_equal(adata.X, log1p_of_c(normalized(x))):
+        pytest.skip("on this CPU NumPy has its own log1p, which ties other neighbours")
     path = write_h5ad(tmp_path / "x.h5ad", sparse.csr_matrix(x), LABELS[:90])
     result = hr.ranksum_h5ad(path, "group", normalize=True)
     wanted = expected(adata.X, LABELS[:90], [0, 1, 2])
