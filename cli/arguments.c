@@ -17,6 +17,7 @@ static const option_text options[] = {
     {'o', "output", "OUT.npy", "the file to write (also -o)"},
     {'O', "output", "OUT.csv", "write a table, as .csv or .tsv (also -o)"},
     {'H', "hdu", "LIST", "HDUs by index, NAME or NAME:VERSION, such as 1,SCI,ERR:2"},
+    {'S', "dataset", "PATH", "a dataset of an HDF5 file, such as X/data; may be repeated"},
     {'R', "raw", NULL, "ignore BSCALE and BZERO, and keep integers as stored"},
     {'P', "percentiles", "LIST", "percentiles to show, or none (default: 1,5,25,75,95,99)"},
     {'B', "bins", "N", "most bins in a histogram, or 0 for none (default: 64)"},
@@ -140,6 +141,11 @@ static bool apply_option(int letter, char *value, arguments *parsed) {
     switch (letter) {
     case 'H':
         return parse_hdus(value, parsed);
+    case 'S':
+        parsed->datasets = (const char **)with_room((void *)parsed->datasets, parsed->dataset_count,
+                                                    sizeof *parsed->datasets);
+        parsed->datasets[parsed->dataset_count++] = value;
+        return true;
     case 'P':
         return parse_percentiles(value, parsed);
     case 'B':
@@ -211,6 +217,7 @@ bool arguments_parse(int argc, char **argv, const char *accepted, arguments *par
 
 void arguments_free(arguments *parsed) {
     free(parsed->hdus);
+    free((void *)parsed->datasets);
     ranksum_arguments_free(&parsed->ranksum);
 }
 

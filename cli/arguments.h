@@ -27,6 +27,8 @@ typedef struct arguments {
     size_t file_count;
     hdu_selector *hdus;
     size_t hdu_count;
+    const char **datasets;
+    size_t dataset_count;
     const char *output;
     hr_device device;
     bool device_given; /* false means auto */

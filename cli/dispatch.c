@@ -28,9 +28,10 @@ static double file_size(const char *path) {
  * `sample` in proportion to their size, which saves opening them twice. */
 static double bytes_to_decode(const arguments *asked, const input *sample) {
     double decoded = 0;
-    for (size_t index = 0; index < sample->hdu_count; index++) {
-        const hr_fits_hdu *hdu = sample->hdus[index];
-        decoded += hdu->tile_shape != NULL ? image_bytes(hdu, hdu->raw_dtype) : 0;
+    for (const part *each = sample->parts; each < sample->parts + sample->part_count; each++) {
+        const bool is_plain =
+            each->hdu != NULL ? each->hdu->tile_shape == NULL : each->dataset->filters[0] == '\0';
+        decoded += is_plain ? 0 : part_bytes(each);
     }
     double later_size = 0;
     for (size_t position = sample->position + 1; position < asked->file_count; position++) {
@@ -66,8 +67,8 @@ hr_status job_attempt(job *self, double thread_seconds, job_work work, void *sub
 }
 
 typedef struct image_read {
-    hr_fits *file;
-    int64_t index;
+    const input *from;
+    const part *wanted;
     hr_array *image;
 } image_read;
 
@@ -75,16 +76,19 @@ static hr_status read_image(job *self, void *subject, hr_error *error) {
     image_read *read = subject;
     const hr_fits_read_options how = {.struct_size = sizeof how, .raw = self->asked->raw};
     const hr_options options = job_options(self);
-    return hr_fits_read(self->context, read->file, read->index, &how, &options, &read->image,
-                        error);
+    return read->wanted->hdu != NULL
+               ? hr_fits_read(self->context, read->from->fits, read->wanted->hdu->index, &how,
+                              &options, &read->image, error)
+               : hr_hdf5_read(self->context, read->from->hdf5, read->wanted->dataset->path, NULL,
+                              &options, &read->image, error);
 }
 
-hr_array *job_read(job *self, const input *from, const hr_fits_hdu *hdu) {
+hr_array *job_read(job *self, const input *from, const part *wanted) {
     self->progress.file = from->position;
-    self->progress.hdu = hdu->index;
+    self->progress.part = part_label(wanted);
     (void)progress_update(&self->progress, 0, 1);
     const double bytes = self->context == NULL ? bytes_to_decode(self->asked, from) : 0;
-    image_read read = {from->file, hdu->index, NULL};
+    image_read read = {from, wanted, NULL};
     hr_error error;
     const hr_status status =
         job_attempt(self, bytes / decoded_bytes_per_thread_second, read_image, &read, &error);

@@ -1,4 +1,4 @@
-/* headrace info: what each HDU holds. */
+/* headrace info: what each HDU or dataset holds. */
 #include "job.h"
 #include "table.h"
 
@@ -15,13 +15,6 @@ static const char *dtype_or_nothing(hr_dtype dtype) {
     return dtype != HR_DTYPE_NONE ? hr_dtype_name(dtype) : "";
 }
 
-/* NaN unless the HDU is a compressed image. */
-static double compression_ratio(const hr_fits_hdu *hdu) {
-    return hdu->tile_shape != NULL && hdu->stored_bytes > 0
-               ? image_bytes(hdu, hdu->raw_dtype) / (double)hdu->stored_bytes
-               : (double)NAN;
-}
-
 static const char *quantization_note(const char *method) {
     return method[0] == '\0'                             ? ""
            : strcmp(method, "SUBTRACTIVE_DITHER_1") == 0 ? ", quantized, dither 1"
@@ -29,33 +22,54 @@ static const char *quantization_note(const char *method) {
                                                          : ", quantized";
 }
 
-static void add_row(table *rows, const hr_fits_hdu *hdu) {
-    const double ratio = compression_ratio(hdu);
+static void finish_row(table *rows, const part *shown, const int64_t *tile_shape,
+                       uint64_t stored_bytes, const char *problem) {
+    const double ratio = part_ratio(shown);
+    table_add(rows, "%s", extents_label(tile_shape, shown->ndim, " x ").text);
+    table_add(rows, "%s", stored_bytes > 0 ? bytes_label(stored_bytes).text : "");
+    table_add(rows, "%s", isnan(ratio) ? "" : label_of("%.2f", ratio).text);
+    table_add(rows, "%s", problem);
+}
+
+static void add_hdu(table *rows, const part *shown) {
+    const hr_fits_hdu *hdu = shown->hdu;
     table_add(rows, "%" PRId64, hdu->index);
     table_add(rows, "%s", hdu_label(hdu).text);
     table_add(rows, "%s",
               hdu->dtype != HR_DTYPE_NONE ? hr_dtype_name(hdu->dtype) : kind_name(hdu->kind));
     table_add(rows, "%s", extents_label(hdu->shape, hdu->ndim, " x ").text);
     table_add(rows, "%s%s", hdu->compression, quantization_note(hdu->quantization));
-    table_add(rows, "%s", extents_label(hdu->tile_shape, hdu->ndim, " x ").text);
-    table_add(rows, "%s", hdu->stored_bytes > 0 ? bytes_label(hdu->stored_bytes).text : "");
-    table_add(rows, "%s", isnan(ratio) ? "" : label_of("%.2f", ratio).text);
-    table_add(rows, "%s", hdu->problem);
+    finish_row(rows, shown, hdu->tile_shape, hdu->stored_bytes, hdu->problem);
+}
+
+/* That strings are not numbers needs no remark. */
+static void add_dataset(table *rows, const part *shown) {
+    const hr_hdf5_dataset *dataset = shown->dataset;
+    const bool is_numeric = dataset->dtype != HR_DTYPE_NONE;
+    table_add(rows, "%s", dataset->path);
+    table_add(rows, "%s", is_numeric ? part_type_name(shown) : dataset->kind);
+    table_add(rows, "%s", extents_label(dataset->shape, dataset->ndim, " x ").text);
+    table_add(rows, "%s", dataset->filters);
+    finish_row(rows, shown, dataset->chunk_shape, dataset->stored_bytes,
+               is_numeric ? dataset->problem : "");
 }
 
 static void print_file(const input *opened) {
     static const char *const headings[] = {">HDU", "NAME",    "TYPE",   "SHAPE",   "CODEC",
                                            "TILE", ">STORED", ">RATIO", "PROBLEM", NULL};
-    table rows = {.headings = headings};
-    for (size_t index = 0; index < opened->hdu_count; index++) {
-        add_row(&rows, opened->hdus[index]);
+    static const char *const dataset_headings[] = {"DATASET", "TYPE",   "SHAPE",   "CODEC", "CHUNK",
+                                                   ">STORED", ">RATIO", "PROBLEM", NULL};
+    table rows = {.headings = opened->fits != NULL ? headings : dataset_headings};
+    for (size_t index = 0; index < opened->part_count; index++) {
+        (opened->fits != NULL ? add_hdu : add_dataset)(&rows, &opened->parts[index]);
     }
     print_visible(stdout, opened->path);
     (void)putchar('\n');
     table_finish(&rows);
 }
 
-static void write_hdu(json *out, const hr_fits_hdu *hdu) {
+static void write_hdu(json *out, const part *shown) {
+    const hr_fits_hdu *hdu = shown->hdu;
     json_open(out, NULL, '{');
     json_int(out, "index", hdu->index);
     json_string(out, "kind", kind_name(hdu->kind));
@@ -71,7 +85,7 @@ static void write_hdu(json *out, const hr_fits_hdu *hdu) {
         json_string_or_null(out, "quantization", hdu->quantization);
         json_extents(out, "tile_shape", hdu->tile_shape, hdu->ndim);
         json_uint(out, "tile_count", hdu->tile_count);
-        json_double(out, "ratio", compression_ratio(hdu));
+        json_double(out, "ratio", part_ratio(shown));
         json_double(out, "bscale", hdu->bscale);
         json_double(out, "bzero", hdu->bzero);
         json_scalar(out, "blank", hdu->blank, hdu->dtype);
@@ -80,12 +94,35 @@ static void write_hdu(json *out, const hr_fits_hdu *hdu) {
     json_close(out, '}');
 }
 
+static void write_dataset(json *out, const part *shown) {
+    const hr_hdf5_dataset *dataset = shown->dataset;
+    json_open(out, NULL, '{');
+    json_string(out, "path", dataset->path);
+    json_string(out, "kind", dataset->kind);
+    json_uint(out, "stored_bytes", dataset->stored_bytes);
+    json_string_or_null(out, "problem", dataset->problem);
+    json_extents(out, "shape", dataset->shape, dataset->ndim);
+    json_string_or_null(out, "dtype", dataset->dtype != HR_DTYPE_NONE ? part_type_name(shown) : "");
+    json_string_or_null(out, "layout", dataset->layout);
+    json_string_or_null(out, "filters", dataset->filters);
+    json_extents(out, "chunk_shape", dataset->chunk_shape, dataset->ndim);
+    json_uint(out, "chunk_count", dataset->chunk_count);
+    json_double(out, "ratio", part_ratio(shown));
+    json_close(out, '}');
+}
+
+/* Every file has both lists, and one of them is empty. */
 static void write_file(json *out, const input *opened) {
     json_open(out, NULL, '{');
     json_string(out, "file", opened->path);
     json_open(out, "hdus", '[');
-    for (size_t index = 0; index < opened->hdu_count; index++) {
-        write_hdu(out, opened->hdus[index]);
+    for (size_t index = 0; opened->fits != NULL && index < opened->part_count; index++) {
+        write_hdu(out, &opened->parts[index]);
+    }
+    json_close(out, ']');
+    json_open(out, "datasets", '[');
+    for (size_t index = 0; opened->hdf5 != NULL && index < opened->part_count; index++) {
+        write_dataset(out, &opened->parts[index]);
     }
     json_close(out, ']');
     json_close(out, '}');
@@ -98,10 +135,13 @@ void run_info(job *self) {
     }
     const char *separator = "";
     for (size_t position = 0; position < self->asked->file_count; position++) {
-        input opened = input_open(self, position, EVERY_HDU);
-        if (opened.hdu_count > 0 && as_json) {
+        const size_t earlier_failures = self->failure_count;
+        input opened = input_open(self, position, EVERY_PART);
+        const bool is_shown = opened.part_count > 0 ||
+                              (opened.hdf5 != NULL && self->failure_count == earlier_failures);
+        if (is_shown && as_json) {
             write_file(&self->json, &opened);
-        } else if (opened.hdu_count > 0) {
+        } else if (is_shown) {
             (void)fputs(separator, stdout);
             print_file(&opened);
             separator = "\n";

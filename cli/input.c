@@ -1,14 +1,21 @@
-/* Opening input files and selecting their HDUs. */
+/* Opening input files and selecting their parts. */
 #include "job.h"
 
 #include <errno.h>
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
-static void keep(input *opened, const hr_fits_hdu *hdu) {
-    opened->hdus = with_room(opened->hdus, opened->hdu_count, sizeof(const hr_fits_hdu *));
-    opened->hdus[opened->hdu_count++] = hdu;
+void input_keep(input *opened, part kept) {
+    opened->parts = with_room(opened->parts, opened->part_count, sizeof kept);
+    opened->parts[opened->part_count++] = kept;
+}
+
+static void keep(const job *self, input *opened, const hr_fits_hdu *hdu) {
+    const hr_dtype dtype = self->asked->raw ? hdu->raw_dtype : hdu->dtype;
+    input_keep(opened, (part){hdu, NULL, dtype, hdu->ndim, hdu->shape});
 }
 
 static void keep_if_readable(job *self, input *opened, const hr_fits_hdu *hdu) {
@@ -20,7 +27,7 @@ static void keep_if_readable(job *self, input *opened, const hr_fits_hdu *hdu) {
     if (problem != NULL) {
         job_fail(self, opened->path, "%s: HDU %" PRId64 ": %s", opened->path, hdu->index, problem);
     } else {
-        keep(opened, hdu);
+        keep(self, opened, hdu);
     }
 }
 
@@ -29,71 +36,107 @@ static void select_one(job *self, input *opened, const hdu_selector *selector) {
     const hr_fits_hdu *hdu = NULL;
     hr_error error;
     const hr_status status =
-        selector == NULL ? hr_fits_find_hdu(opened->file, NULL, 0, &options, &hdu, &error)
+        selector == NULL ? hr_fits_find_hdu(opened->fits, NULL, 0, &options, &hdu, &error)
         : selector->name != NULL
-            ? hr_fits_find_hdu(opened->file, selector->name, selector->number, &options, &hdu,
+            ? hr_fits_find_hdu(opened->fits, selector->name, selector->number, &options, &hdu,
                                &error)
-            : hr_fits_hdu_at(opened->file, selector->number, &options, &hdu, &error);
+            : hr_fits_hdu_at(opened->fits, selector->number, &options, &hdu, &error);
     if (job_check(self, opened->path, status, &error)) {
         keep_if_readable(self, opened, hdu);
     }
 }
 
-static void select_all(job *self, input *opened, default_hdus defaults) {
+static void select_all(job *self, input *opened, default_parts defaults) {
     const hr_options options = job_options(self);
     const size_t earlier_failures = self->failure_count;
     for (int64_t index = 0;; index++) {
         const hr_fits_hdu *hdu = NULL;
         hr_error error;
-        const hr_status status = hr_fits_hdu_at(opened->file, index, &options, &hdu, &error);
+        const hr_status status = hr_fits_hdu_at(opened->fits, index, &options, &hdu, &error);
         if (status == HR_ERROR_NOT_FOUND || !job_check(self, opened->path, status, &error)) {
             break;
         }
-        if (defaults == EVERY_HDU) {
-            keep(opened, hdu);
+        if (defaults == EVERY_PART) {
+            keep(self, opened, hdu);
         } else if (hdu->kind == HR_FITS_IMAGE) {
             keep_if_readable(self, opened, hdu);
         }
     }
-    if (opened->hdu_count == 0 && self->failure_count == earlier_failures) {
+    if (opened->part_count == 0 && self->failure_count == earlier_failures) {
         select_one(self, opened, NULL); /* fails, and its message lists what the file holds */
     }
 }
 
-input input_open(job *self, size_t position, default_hdus defaults) {
+static void open_fits(job *self, input *opened, default_parts defaults) {
+    const arguments *asked = self->asked;
+    hr_error error;
+    if (hr_fits_open(opened->path, &opened->fits, &error) != HR_OK) {
+        /* CFITSIO's tools take the HDU in brackets after the name. */
+        const bool bracketed = error.os_error == ENOENT && fnmatch("*\\[*]", opened->path, 0) == 0;
+        if (error.os_error == EISDIR || strstr(error.message, ": not a FITS file: ") != NULL) {
+            input_open_hdf5(self, opened, defaults, &error);
+        } else {
+            job_fail(self, opened->path, "%s%s", error.message,
+                     bracketed ? " (HDUs are chosen with --hdu, not with brackets)" : "");
+        }
+    } else if (asked->hdu_count > 0) {
+        for (size_t index = 0; index < asked->hdu_count; index++) {
+            select_one(self, opened, &asked->hdus[index]);
+        }
+    } else if (defaults == FIRST_IMAGE) {
+        select_one(self, opened, NULL);
+    } else {
+        select_all(self, opened, defaults);
+    }
+}
+
+input input_open(job *self, size_t position, default_parts defaults) {
     const arguments *asked = self->asked;
     input opened = {.position = position, .path = asked->files[position]};
     self->progress.file = position;
-    self->progress.hdu = -1;
-    hr_error error;
-    if (hr_fits_open(opened.path, &opened.file, &error) != HR_OK) {
-        /* CFITSIO's tools take the HDU in brackets after the name. */
-        const bool bracketed = error.os_error == ENOENT && fnmatch("*\\[*]", opened.path, 0) == 0;
-        job_fail(self, opened.path, "%s%s", error.message,
-                 bracketed ? " (HDUs are chosen with --hdu, not with brackets)" : "");
-    } else if (asked->hdu_count > 0) {
-        for (size_t index = 0; index < asked->hdu_count; index++) {
-            select_one(self, &opened, &asked->hdus[index]);
-        }
-    } else if (defaults == FIRST_IMAGE) {
-        select_one(self, &opened, NULL);
+    self->progress.part = label_of("headers");
+    if (asked->dataset_count > 0 && asked->hdu_count == 0) {
+        input_open_hdf5(self, &opened, defaults, NULL);
     } else {
-        select_all(self, &opened, defaults);
+        open_fits(self, &opened, defaults);
     }
     progress_clear(&self->progress);
     return opened;
 }
 
 void input_close(input *opened) {
-    free(opened->hdus);
-    hr_fits_close(opened->file);
+    free(opened->parts);
+    hr_fits_close(opened->fits);
+    hr_hdf5_close(opened->hdf5);
     *opened = (input){0};
 }
 
-double image_bytes(const hr_fits_hdu *hdu, hr_dtype dtype) {
-    double bytes = (double)hr_dtype_size(dtype);
-    for (int32_t axis = 0; axis < hdu->ndim; axis++) {
-        bytes *= (double)hdu->shape[axis];
+label part_label(const part *named) {
+    return named->hdu != NULL ? label_of("HDU %" PRId64, named->hdu->index)
+                              : label_of("%s", named->dataset->path);
+}
+
+const char *part_type_name(const part *named) {
+    const bool is_bool = named->dataset != NULL && strcmp(named->dataset->kind, "bool") == 0;
+    return is_bool ? "bool" : hr_dtype_name(named->dtype);
+}
+
+double part_bytes(const part *measured) {
+    double bytes = (double)(measured->hdu != NULL ? hr_dtype_size(measured->hdu->raw_dtype)
+                                                  : measured->dataset->value_bytes);
+    for (int32_t axis = 0; axis < measured->ndim; axis++) {
+        bytes *= (double)measured->shape[axis];
     }
     return bytes;
+}
+
+double part_ratio(const part *measured) {
+    const hr_fits_hdu *hdu = measured->hdu;
+    const hr_hdf5_dataset *dataset = measured->dataset;
+    /* The stored bytes of strings may leave out their text. */
+    const bool has_ratio = hdu != NULL
+                               ? hdu->tile_shape != NULL
+                               : dataset->chunk_shape != NULL && dataset->dtype != HR_DTYPE_NONE;
+    const uint64_t stored = hdu != NULL ? hdu->stored_bytes : dataset->stored_bytes;
+    return has_ratio && stored > 0 ? part_bytes(measured) / (double)stored : (double)NAN;
 }

@@ -48,27 +48,53 @@ hr_options job_options(job *self);
 
 /* input.c */
 
-typedef enum default_hdus {
-    EVERY_HDU,
+typedef enum default_parts {
+    EVERY_PART,
     EVERY_IMAGE,
     FIRST_IMAGE
-} default_hdus;
+} default_parts;
+
+/* An HDU or a dataset, the other being NULL, and what a read of it gives. */
+typedef struct part {
+    const hr_fits_hdu *hdu;
+    const hr_hdf5_dataset *dataset;
+    hr_dtype dtype;
+    int32_t ndim;
+    const int64_t *shape;
+} part;
 
 typedef struct input {
     size_t position; /* among the job's files */
     const char *path;
-    hr_fits *file;
-    const hr_fits_hdu **hdus;
-    size_t hdu_count;
+    hr_fits *fits; /* at most one of these two is open */
+    hr_hdf5 *hdf5;
+    part *parts;
+    size_t part_count;
 } input;
 
-/* Opens a file and finds the HDUs that --hdu names, or else the default ones. What cannot be found,
- * or is a requested image that cannot be read, is reported and left out. */
-input input_open(job *self, size_t position, default_hdus defaults);
+/* Opens a file and finds the parts that --hdu or --dataset names, or else the default ones. What
+ * cannot be found, or is a requested image that cannot be read, is reported and left out. */
+input input_open(job *self, size_t position, default_parts defaults);
 void input_close(input *opened);
+void input_keep(input *opened, part kept);
 
-/* The bytes of the HDU's pixels as `dtype`. A double, as the header may claim any size. */
-double image_bytes(const hr_fits_hdu *hdu, hr_dtype dtype);
+/* For messages: "HDU 1", or a dataset's path. */
+label part_label(const part *named);
+
+/* As NumPy would name it: the dtype's, or "bool". */
+const char *part_type_name(const part *named);
+
+/* The bytes of its values, uncompressed, over those in the file; NaN unless it is numbers in tiles.
+ */
+double part_ratio(const part *measured);
+
+/* Those uncompressed bytes. A double, as the header may claim any size. */
+double part_bytes(const part *measured);
+
+/* input_hdf5.c */
+
+/* Opens a file that is not to be read as FITS. `as_fits` says why, unless --dataset does. */
+void input_open_hdf5(job *self, input *opened, default_parts defaults, const hr_error *as_fits);
 
 /* dispatch.c */
 
@@ -89,7 +115,7 @@ hr_status job_attempt(job *self, double thread_seconds, job_work work, void *sub
 
 /* Reads an image onto the job's device, which the first call chooses if it is auto. Returns NULL
  * after a failure. */
-hr_array *job_read(job *self, const input *from, const hr_fits_hdu *hdu);
+hr_array *job_read(job *self, const input *from, const part *wanted);
 
 /* The commands, each in its own file. */
 

@@ -17,16 +17,20 @@ typedef struct command {
 } command;
 
 static const command commands[] = {
-    {"info", "FILE...", "Jh", run_info, "list each HDU's type, shape, codec, tiling and ratio",
-     "Lists each HDU without decoding it. Shapes are in NumPy's order, slowest axis first."},
-    {"stats", "FILE...", "HRPBDTMJh", run_stats,
+    {"info", "FILE...", "SXJh", run_info,
+     "list HDUs or datasets: type, shape, codec, tiling and ratio",
+     "Lists each HDU of a FITS file, or each dataset of an HDF5 file, without decoding it.\n"
+     "Shapes are in NumPy's order, slowest axis first."},
+    {"stats", "FILE...", "HSRPBXDTMJh", run_stats,
      "extremes, mean, spread, percentiles and a histogram",
-     "Summarises every image with pixels, or those in --hdu. NaN and blank pixels are\n"
-     "counted apart. A histogram spans the bulk of the pixels, and counts the outliers.\n"
-     "A bad file or HDU is reported, and the rest are still done."},
-    {"read", "FILE... -o OUT.npy", "oHRDTMJh", run_read, "decode images into a NumPy file",
-     "Writes the first image with pixels, or those in --hdu. Several files add a leading\n"
-     "axis, and so do several HDUs. The output appears whole or not at all."},
+     "Summarises every image or numeric dataset, or those in --hdu and --dataset. NaN and\n"
+     "blank pixels are counted apart. A histogram spans the bulk of the pixels, and counts the\n"
+     "outliers. A bad file, HDU or dataset is reported, and the rest are still done."},
+    {"read", "FILE... -o OUT.npy", "oHSRXDTMJh", run_read,
+     "decode images or datasets into a NumPy file",
+     "Writes the first image with pixels, or those in --hdu; of an HDF5 file, its only numeric\n"
+     "dataset, or those in --dataset. Several files add a leading axis, and so do several HDUs\n"
+     "or datasets. The output appears whole or not at all."},
     {"ranksum", "FILE.h5ad --groupby COLUMN", "WOXDTMJh", run_ranksum,
      "find each group's marker genes, by the Wilcoxon rank-sum test",
      "Tests every gene in every group of cells, with exact ranks, and shows the top genes.\n"
@@ -40,7 +44,7 @@ static const command *const commands_end = commands + sizeof commands / sizeof *
 
 static void print_overview(FILE *stream) {
     (void)fputs("Usage: headrace COMMAND [OPTION...] [FILE...]\n\n"
-                "Reads FITS images, compressed or plain, and finds marker genes in .h5ad files,\n"
+                "Reads FITS images and HDF5 datasets, and finds marker genes in .h5ad files,\n"
                 "on the CPU or an NVIDIA GPU.\n\n",
                 stream);
     for (const command *each = commands; each < commands_end; each++) {

@@ -1,8 +1,5 @@
 #include "progress.h"
 
-#include "text.h"
-
-#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <time.h>
@@ -51,9 +48,9 @@ int progress_update(void *self, uint64_t done, uint64_t total) {
         if (line->task != NULL) {
             draw_bar(line, share, now);
         } else {
-            (void)fprintf(stderr, "\rfile %zu of %zu, %s: %.0f%%", line->file + 1, line->file_count,
-                          line->hdu < 0 ? "headers" : label_of("HDU %" PRId64, line->hdu).text,
-                          100 * share);
+            (void)fprintf(stderr, "\rfile %zu of %zu, ", line->file + 1, line->file_count);
+            print_visible(stderr, line->part.text);
+            (void)fprintf(stderr, ": %.0f%%", 100 * share);
         }
         (void)fputs("\033[K", stderr);
         (void)fflush(stderr);

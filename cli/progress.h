@@ -2,15 +2,17 @@
 #ifndef HEADRACE_CLI_PROGRESS_H
 #define HEADRACE_CLI_PROGRESS_H
 
+#include "text.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 typedef struct progress {
-    size_t file; /* the caller keeps these two current; both count from 0 */
-    int64_t hdu; /* negative while headers are being read */
+    size_t file; /* the caller keeps these two current; files count from 0 */
+    label part;
     size_t file_count;
-    const char *task; /* if set, a bar for it is shown in place of the file and HDU */
+    const char *task; /* if set, a bar for it is shown in place of the file and part */
     double task_start;
     double next_time;
     bool shown;

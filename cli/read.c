@@ -2,7 +2,6 @@
 #include "job.h"
 #include "output.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,27 +21,25 @@ typedef struct stack {
     void *host_frame; /* for images that come from a GPU */
 } stack;
 
-static hr_dtype dtype_read(const job *self, const hr_fits_hdu *hdu) {
-    return self->asked->raw ? hdu->raw_dtype : hdu->dtype;
-}
-
-static label image_label(const job *self, const hr_fits_hdu *hdu) {
-    return label_of("%s %s", hr_dtype_name(dtype_read(self, hdu)),
-                    extents_label(hdu->shape, hdu->ndim, " x ").text);
+static label image_label(const part *image) {
+    return label_of("%s %s", part_type_name(image),
+                    image->ndim > 0 ? extents_label(image->shape, image->ndim, " x ").text
+                                    : "scalar");
 }
 
 static void report_mismatches(job *self, const input *first, const input *other) {
-    for (size_t index = 0; first->hdu_count > 0 && index < other->hdu_count; index++) {
-        const hr_fits_hdu *hdu = other->hdus[index];
-        const label wanted = image_label(self, first->hdus[0]);
-        const label found = image_label(self, hdu);
+    for (size_t index = 0; first->part_count > 0 && index < other->part_count; index++) {
+        const label wanted = image_label(first->parts);
+        const label found = image_label(&other->parts[index]);
         if (strcmp(wanted.text, found.text) != 0) {
             job_fail(self, other->path,
-                     "%s: HDU %" PRId64 " is %s, so it cannot be stacked with HDU %" PRId64
-                     " of %s, which is %s",
-                     other->path, hdu->index, found.text, first->hdus[0]->index, first->path,
-                     wanted.text);
+                     "%s: %s is %s, so it cannot be stacked with %s of %s, which is %s",
+                     other->path, part_label(&other->parts[index]).text, found.text,
+                     part_label(first->parts).text, first->path, wanted.text);
         }
+    }
+    if (self->failure_count == 0 && other->part_count != first->part_count) {
+        job_fail(self, other->path, "%s: --hdu and --dataset must name equally many", other->path);
     }
 }
 
@@ -62,15 +59,15 @@ static bool plan_stack(job *self, stack *plan) {
     if (asked->file_count > 1) {
         plan->shape[plan->ndim++] = (int64_t)asked->file_count;
     }
-    if (asked->hdu_count > 1) {
-        plan->shape[plan->ndim++] = (int64_t)asked->hdu_count;
+    if (plan->first.part_count > 1) {
+        plan->shape[plan->ndim++] = (int64_t)plan->first.part_count;
     }
-    const hr_fits_hdu *model = plan->first.hdus[0];
+    const part *model = plan->first.parts;
     if (plan->ndim + model->ndim > MAX_AXES) {
         job_fail(self, NULL, "NumPy cannot load an array of more than %d axes", MAX_AXES);
         return false;
     }
-    plan->dtype = dtype_read(self, model);
+    plan->dtype = model->dtype;
     plan->frame_bytes = hr_dtype_size(plan->dtype);
     for (int32_t axis = 0; axis < model->ndim; axis++) {
         plan->shape[plan->ndim++] = model->shape[axis];
@@ -82,9 +79,10 @@ static bool plan_stack(job *self, stack *plan) {
 /* Version 1.0: a magic string, the header's length, and a Python dictionary padded with blanks. */
 static bool write_npy_header(output *out, const stack *plan) {
     const label fields =
-        label_of("{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (%s,)}",
-                 __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>', dtype_kind(plan->dtype),
-                 hr_dtype_size(plan->dtype), extents_label(plan->shape, plan->ndim, ", ").text);
+        label_of("{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (%s%s)}",
+                 __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>',
+                 part_type_name(plan->first.parts)[0], hr_dtype_size(plan->dtype),
+                 extents_label(plan->shape, plan->ndim, ", ").text, plan->ndim > 0 ? "," : "");
     const size_t blocks = (NPY_PREFIX_BYTES + strlen(fields.text)) / NPY_ALIGNMENT + 1;
     const size_t length = blocks * NPY_ALIGNMENT - NPY_PREFIX_BYTES;
     const unsigned char length_bytes[] = {(unsigned char)length, (unsigned char)(length >> 8)};
@@ -110,8 +108,8 @@ static bool write_image(job *self, output *out, stack *plan, const hr_view *imag
 
 static bool write_file(job *self, output *out, stack *plan, const input *from) {
     report_mismatches(self, &plan->first, from); /* the file may have changed since the plan */
-    for (size_t index = 0; self->failure_count == 0 && index < from->hdu_count; index++) {
-        hr_array *image = job_read(self, from, from->hdus[index]);
+    for (size_t index = 0; self->failure_count == 0 && index < from->part_count; index++) {
+        hr_array *image = job_read(self, from, &from->parts[index]);
         if (image != NULL) {
             (void)write_image(self, out, plan, hr_array_view(image));
         }
@@ -139,7 +137,7 @@ void run_read(job *self) {
     progress_clear(&self->progress);
     if (written && self->asked->json) {
         json_string(&self->json, "output", self->asked->output);
-        json_string(&self->json, "dtype", hr_dtype_name(plan.dtype));
+        json_string(&self->json, "dtype", part_type_name(plan.first.parts));
         json_extents(&self->json, "shape", plan.shape, plan.ndim);
         json_string(&self->json, "device", device_label(hr_context_device(self->context)).text);
     }

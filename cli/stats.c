@@ -1,4 +1,4 @@
-/* headrace stats: one summary for each image. */
+/* headrace stats: one summary for each image or dataset. */
 #include "distribution.h"
 #include "job.h"
 #include "table.h"
@@ -14,7 +14,7 @@ enum {
 
 typedef struct result {
     const char *path;
-    const hr_fits_hdu *hdu;
+    const part *image;
     hr_dtype dtype;
     hr_device device;
     hr_summary summary;
@@ -28,15 +28,19 @@ typedef struct report {
     FILE *charts;
 } report;
 
-static bool summarise(job *self, const input *from, const hr_fits_hdu *hdu, result *row) {
-    hr_array *image = job_read(self, from, hdu);
+static bool summarise(job *self, const input *from, const part *wanted, result *row) {
+    hr_array *image = job_read(self, from, wanted);
     if (image == NULL) {
         return false;
     }
     const hr_view *view = hr_array_view(image);
-    *row = (result){.path = from->path, .hdu = hdu, .dtype = view->dtype, .device = view->device};
+    *row =
+        (result){.path = from->path, .image = wanted, .dtype = view->dtype, .device = view->device};
+    const hr_fits_hdu *hdu = wanted->hdu;
     const hr_stats_options how = {.struct_size = sizeof how,
-                                  .blank = self->asked->raw ? hdu->raw_blank : hdu->blank};
+                                  .blank = hdu == NULL        ? NULL
+                                           : self->asked->raw ? hdu->raw_blank
+                                                              : hdu->blank};
     hr_options options = job_options(self);
     options.progress = NULL;
     hr_error error;
@@ -47,7 +51,7 @@ static bool summarise(job *self, const input *from, const hr_fits_hdu *hdu, resu
     }
     hr_array_free(image);
     if (status != HR_OK) {
-        job_fail(self, from->path, "%s: HDU %" PRId64 ": %s", from->path, hdu->index,
+        job_fail(self, from->path, "%s: %s: %s", from->path, part_label(wanted).text,
                  error.message);
     }
     return status == HR_OK;
@@ -75,15 +79,16 @@ static label extreme_label(const result *row, hr_scalar value) {
 
 static void start_row(table *rows, const result *row, const arguments *asked) {
     table_add(rows, "%s", asked->file_count > 1 ? row->path : "");
-    table_add(rows, "%" PRId64, row->hdu->index);
-    table_add(rows, "%s", hdu_label(row->hdu).text);
+    const hr_fits_hdu *hdu = row->image->hdu;
+    table_add(rows, "%s", hdu != NULL ? label_of("%" PRId64, hdu->index).text : "");
+    table_add(rows, "%s", hdu != NULL ? hdu_label(hdu).text : row->image->dataset->path);
 }
 
 static void add_moments(table *rows, const result *row, const arguments *asked) {
     const hr_summary *summary = &row->summary;
     start_row(rows, row, asked);
-    table_add(rows, "%s", hr_dtype_name(row->dtype));
-    table_add(rows, "%s", extents_label(row->hdu->shape, row->hdu->ndim, " x ").text);
+    table_add(rows, "%s", part_type_name(row->image));
+    table_add(rows, "%s", extents_label(row->image->shape, row->image->ndim, " x ").text);
     table_add(rows, "%" PRIu64, summary->count);
     table_add(rows, "%" PRIu64, summary->nan_count);
     table_add(rows, "%s", extreme_label(row, summary->min).text);
@@ -123,8 +128,9 @@ static void add_chart(FILE *charts, const result *row, const arguments *asked) {
         print_visible(charts, row->path);
         (void)fputs(", ", charts);
     }
-    const label name = hdu_label(row->hdu);
-    (void)fprintf(charts, "HDU %" PRId64 "%s", row->hdu->index, name.text[0] != '\0' ? " " : "");
+    const label name = row->image->hdu != NULL ? hdu_label(row->image->hdu) : label_of("%s", "");
+    print_visible(charts, part_label(row->image).text);
+    (void)fputs(name.text[0] != '\0' ? " " : "", charts);
     print_visible(charts, name.text);
     (void)fputs(": ", charts);
     histogram_draw(charts, &row->spread.histogram, dtype_kind(row->dtype) != 'f');
@@ -167,15 +173,26 @@ static void write_distribution(json *out, const distribution *spread, const argu
     write_histogram(out, &spread->histogram);
 }
 
+static void write_names(json *out, const part *image) {
+    if (image->hdu != NULL) {
+        json_int(out, "hdu", image->hdu->index);
+        json_string(out, "name", image->hdu->name);
+        json_int(out, "version", image->hdu->version);
+    } else {
+        json_null(out, "hdu");
+        json_string(out, "name", image->dataset->path);
+        json_null(out, "version");
+        json_string(out, "dataset", image->dataset->path);
+    }
+}
+
 static void write_result(json *out, const result *row, const arguments *asked) {
     const hr_summary *summary = &row->summary;
     json_open(out, NULL, '{');
     json_string(out, "file", row->path);
-    json_int(out, "hdu", row->hdu->index);
-    json_string(out, "name", row->hdu->name);
-    json_int(out, "version", row->hdu->version);
-    json_string(out, "dtype", hr_dtype_name(row->dtype));
-    json_extents(out, "shape", row->hdu->shape, row->hdu->ndim);
+    write_names(out, row->image);
+    json_string(out, "dtype", part_type_name(row->image));
+    json_extents(out, "shape", row->image->shape, row->image->ndim);
     json_string(out, "device", device_label(row->device).text);
     json_uint(out, "count", summary->count);
     json_uint(out, "nan_count", summary->nan_count);
@@ -189,9 +206,9 @@ static void write_result(json *out, const result *row, const arguments *asked) {
 
 static void summarise_file(job *self, size_t position, report *shown) {
     input opened = input_open(self, position, EVERY_IMAGE);
-    for (size_t index = 0; index < opened.hdu_count; index++) {
+    for (size_t index = 0; index < opened.part_count; index++) {
         result row;
-        if (!summarise(self, &opened, opened.hdus[index], &row)) {
+        if (!summarise(self, &opened, &opened.parts[index], &row)) {
             continue;
         }
         if (self->asked->json) {

@@ -40,8 +40,8 @@ typedef struct hr_hdf5_dataset {
     const char *problem;
     /* "integer", "float", "bool", "enum", "string", "compound" or another class of HDF5 type. */
     const char *kind;
-    /* What a read returns; HR_DTYPE_NONE unless `kind` is one of the first four. Bools are 0 and 1
-     * in HR_UINT8, an enum gives its integers, and float16 is widened to HR_FLOAT32. */
+    /* What a read returns; HR_DTYPE_NONE unless it holds values of the first four kinds. Bools are
+     * 0 and 1 in HR_UINT8, an enum gives its integers, and float16 is widened to HR_FLOAT32. */
     hr_dtype dtype;
     int32_t ndim;
     const int64_t *shape;       /* slowest axis first, as in NumPy */

@@ -182,6 +182,9 @@ static void describe_open(const hr_hdf5 *file, hid_t id, hr_h5_description *abou
                   : hr_h5_describe_type(type, about, &is_plain, &error)) != HR_OK) {
         note_problem(about, &error);
     }
+    if (space >= 0 && H5Sget_simple_extent_type(space) == H5S_NULL) {
+        about->info.dtype = HR_DTYPE_NONE;
+    }
     const hid_t creation = H5Dget_create_plist(id);
     if ((creation < 0 ? HR_H5_FAIL(&error, "corrupt metadata")
                       : describe_storage(file, id, creation, is_plain, about, &error)) != HR_OK) {
