@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from headrace import _native
 from headrace._borrow import borrow_input, on_host
 from headrace._native import View
 from headrace._transform import copy
@@ -16,9 +15,6 @@ _SPARSE = {"csr": 1, "csc": 2}
 # For each type that the library lacks, the narrowest that holds its values.
 _WIDER_VALUES = {"float16": "float32", "bfloat16": "float32"}
 _WIDER_INDICES = dict.fromkeys(["int8", "uint8", "int16", "uint16"], "int32")
-
-# Enough to meet values other than zero at any density that cells have, and read in microseconds.
-_SAMPLE_SHAPES = {1: (4096,), 2: (64, 64)}
 
 
 class Matrix(NamedTuple):
@@ -36,19 +32,6 @@ class Matrix(NamedTuple):
             return view and borrow_input(copy(view, device="cpu", stream=stream, threads=threads))
 
         return Matrix(*self[:3], moved(self.values), moved(self.indices), moved(self.indptr))
-
-    def sample(self, stream: int) -> bytes:
-        """Evenly spaced values, which show a change that is made to all of them."""
-        view = self.values
-        if view.size == 0:
-            return b""
-        shape = tuple(map(min, view.shape, _SAMPLE_SHAPES[len(view.shape)]))
-        strides = view.strides or (*view.shape[1:], 1)
-        steps = tuple(s * (n // k) for s, n, k in zip(strides, view.shape, shape, strict=True))
-        spaced = _native.view_of_address(
-            view.address, view.device, view.dtype, shape, steps, False, view
-        )
-        return on_host(spaced, stream).tobytes()
 
 
 def _offers(x: object, *names: str) -> bool:

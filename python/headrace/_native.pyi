@@ -25,7 +25,6 @@ class View:
     device: int  # a CUDA ordinal, or -1 for the CPU
     dtype: str
     shape: tuple[int, ...]
-    strides: tuple[int, ...] | None  # in elements; None stands for C order
     size: int
     writable: bool
     dense: bool  # contiguous, and in C order

@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from headrace import _native
 from headrace._arguments import CPU, device_name, device_number, stream_handle
 from headrace._design import choose_groups
@@ -13,6 +15,7 @@ from headrace._labels import Labels, encode_labels
 from headrace._matrix import Matrix, borrow_matrix, gene_names
 from headrace._ranksum_request import Request, checked_options
 from headrace._ranksum_result import RankSumResult, changed_matrix, run_test
+from headrace._stats import stats
 
 
 class MatrixRunner:
@@ -29,7 +32,7 @@ class MatrixRunner:
         self.cells, self.genes = matrix.cells, matrix.genes
         self._x = x
         self._limits = threads, memory_limit
-        self._sample = matrix.sample(stream)
+        self._statistics: str | None = None
         self._first: tuple[Matrix, int] | None = matrix, stream
 
     def encode(self, labels: object, stream: int = 0) -> Labels:
@@ -41,11 +44,20 @@ class MatrixRunner:
             )
         return encoded
 
+    def _current_statistics(self, stream: int) -> str:
+        values = borrow_matrix(self._x, stream).values
+        return repr(stats(values, stream=stream, threads=self._limits[0]))
+
+    def watch_values(self, stream: int) -> None:
+        """Makes later runs refuse values that were scaled or shifted. It costs a pass."""
+        self._statistics = self._current_statistics(stream)
+
     def _borrow_again(self) -> tuple[Matrix, int]:
         """On the default stream, as the first call's may be gone."""
         matrix = borrow_matrix(self._x, 0)
-        shape = matrix.cells, matrix.genes
-        if shape != (self.cells, self.genes) or matrix.sample(0) != self._sample:
+        if (matrix.cells, matrix.genes) != (self.cells, self.genes) or (
+            self._statistics is not None and self._statistics != self._current_statistics(0)
+        ):
             raise changed_matrix()
         return matrix, 0
 
@@ -120,4 +132,9 @@ def ranksum(
         mean_in_log_space=mean_in_log_space,
         pseudocount=pseudocount,
     )
-    return run_test(Request(design, options, run.genes), outputs, run, gene_names(X))
+    result = run_test(Request(design, options, run.genes), outputs, run, gene_names(X))
+    # Fold changes show whether the matrix changes before its means are asked for, but not those
+    # that are NaN, as for scaled data, or that are plain ratios.
+    if outputs is None and (pseudocount == 0 or np.isnan(result.log2_fold_change[0]).any()):
+        run.watch_values(handle)
+    return result

@@ -89,12 +89,6 @@ static PyObject *view_shape(PyObject *self, void *unused) {
     return extents_to_python(view->shape, view->ndim);
 }
 
-static PyObject *view_strides(PyObject *self, void *unused) {
-    (void)unused;
-    const hr_view *view = &((view_object *)self)->view;
-    return extents_to_python(view->strides, view->ndim);
-}
-
 static PyMemberDef view_members[] = {
     {"device", T_INT, offsetof(view_object, device), READONLY, NULL},
     {"dense", T_BOOL, offsetof(view_object, dense), READONLY, NULL},
@@ -107,7 +101,6 @@ static PyMemberDef view_members[] = {
 static PyGetSetDef view_properties[] = {
     {"address", view_address, NULL, NULL, NULL},
     {"shape", view_shape, NULL, NULL, NULL},
-    {"strides", view_strides, NULL, NULL, NULL},
     {NULL, NULL, NULL, NULL, NULL},
 };
 

@@ -70,21 +70,21 @@ def resident(x):
     return GpuSparse(x) if sparse.issparse(x) else hr.copy(x, device="cuda")
 
 
-def _test_one(own, other, tie_correct, continuity, alternative):
-    both = np.concatenate([own, other])
-    pairs, total = len(own) * len(other), len(both)
+def _test_one(own, other, ranks, tie_correct, continuity, alternative):
+    """`ranks` are those of both sides together."""
+    pairs, total = len(own) * len(other), len(ranks)
     if pairs == 0:
-        return np.repeat([[0.0], [0.0], [1.0]], both.shape[1], axis=1)
+        return np.repeat([[0.0], [0.0], [1.0]], ranks.shape[1], axis=1)
     u, p = stats.mannwhitneyu(own, other, continuity, alternative, method="asymptotic")
     # Ties need no term of their own where the variance is taken from the ranks themselves.
-    spread = stats.rankdata(both, axis=0).var(axis=0) if tie_correct else (total**2 - 1) / 12
+    spread = ranks.var(axis=0) if tie_correct else (total**2 - 1) / 12
     excess = u - pairs / 2
     towards = {"two-sided": np.sign(excess), "greater": 1, "less": -1}[alternative]
     z = (excess - continuity * towards / 2) / np.sqrt(pairs * spread / (total - 1))
     if not tie_correct:
         tails = {"two-sided": 2 * stats.norm.sf(abs(z)), "greater": stats.norm.sf(z)}
         p = tails.get(alternative, stats.norm.cdf(z))
-    constant = (both == both[0]).all(axis=0)
+    constant = (ranks == ranks[0]).all(axis=0)
     return u, np.where(constant, 0, z), np.where(constant, 1, p)
 
 
@@ -132,7 +132,9 @@ def expected(
     for row, group in enumerate(groups if sound.any() else []):
         own = labels == group
         other = ~own if reference is None else labels == reference
-        u, z, p = _test_one(keys[own], keys[other], tie_correct, continuity, alternative)
+        if row == 0 or reference is not None:
+            ranks = stats.rankdata(keys[own | other], axis=0)
+        u, z, p = _test_one(keys[own], keys[other], ranks, tie_correct, continuity, alternative)
         bonferroni = np.minimum(p * len(p), 1)
         adjusted = bonferroni if correction == "bonferroni" else stats.false_discovery_control(p)
         mean, share, level = _summaries(values[own], *scale)

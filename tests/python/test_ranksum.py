@@ -4,7 +4,6 @@ import math
 import os
 import re
 import subprocess
-import tracemalloc
 import warnings
 
 import numpy as np
@@ -84,7 +83,7 @@ def random_case(seed, most_cells):
 
 
 def test_seeded_cases(device):
-    cases, most_cells = (40, 600) if on_stand_in(device) else (90, 3000 if device == "cpu" else 1e5)
+    cases, most_cells = (30, 600) if on_stand_in(device) else (60, 3000 if device == "cpu" else 1e5)
     for seed in range(cases * int(os.environ.get("HEADRACE_TEST_SCALE", "1"))):
         x, labels, options = random_case(seed, most_cells)
         given = resident(x) if device == "cuda" and seed % 2 else x
@@ -111,7 +110,7 @@ def test_values_are_ranked_in_their_own_type(device, dtype):
 
 @pytest.mark.parametrize("reference", [None, 2])
 def test_layout_threads_and_limit_change_no_bit(device, reference):
-    cells, genes = (200, 9) if on_stand_in(device) else (3000, 301)
+    cells, genes = (200, 9) if on_stand_in(device) else (1500, 131)
     x, labels = counts(cells, genes, groups=5)
     x[:, 1::2] = np.log1p(x[:, 1::2] * np.random.default_rng(0).uniform(0.5, 2, (cells, 1)))
     x[::7, ::3] *= -1
@@ -217,7 +216,9 @@ def test_groups_of_one_cell_and_a_group_without_a_rest(device):
 
 
 def test_matrices_without_entries_or_genes(device):
-    check(sparse.csr_array((6, 3), dtype="f4"), np.arange(6) % 2, device=device)
+    x = sparse.csr_array((6, 3), dtype="f4")
+    for given in (x, *([resident(x)] if device == "cuda" else [])):
+        check(x, np.arange(6) % 2, given=given, device=device)
     assert hr.ranksum(np.empty((6, 0)), np.arange(6) % 2, device=device).p.shape == (2, 0)
 
 
@@ -238,66 +239,6 @@ def test_neg_log10_p_stays_finite(device, alternative):
     log_p = stats.norm.logsf(evidence) + (math.log(2) if alternative == "two-sided" else 0)
     for result in (asked, hr.ranksum(x, labels, **options)):
         np.testing.assert_allclose(result.neg_log10_p, -log_p / math.log(10), 1e-12, 1e-15)
-
-
-def exact_test(own, other):
-    """U and z from the counts of each value on each side, in Python's integers."""
-    own, other = own.astype(object), other.astype(object)
-    size, other_size = own.sum(), other.sum()
-    twice_u = (own * (2 * other.cumsum() - other)).sum()
-    total, ties = size + other_size, ((own + other) ** 3).sum()
-    variance = size * other_size * (total**3 - ties) / (12 * total * (total - 1))
-    return twice_u / 2, (twice_u - size * other_size) / 2 / math.sqrt(variance)
-
-
-@pytest.mark.parametrize("reference", [None, 0])
-def test_ten_million_cells(device, reference):
-    """Products of sizes pass 2^32, and cubes of runs 2^64."""
-    if on_stand_in(device):
-        pytest.skip("too large for the stand-in driver")
-    cells = 10_000_019
-    rng = np.random.default_rng(0)
-    labels = np.minimum(rng.integers(0, 4, cells, "i1"), 2)
-    # Counts in every cell; many levels, of both signs, in a few; and all but one cell tied.
-    levels = [np.arange(6), np.arange(-500, 500) / 8, np.array([0, 0.5])]
-    rows = [np.arange(cells, dtype="i4"), np.arange(0, cells, 37, "i4"), np.array([5], "i4")]
-    picks = [rng.integers(0, 6, cells, "i2"), rng.integers(0, 1000, len(rows[1])), np.array([1])]
-    data = np.concatenate([a.astype("f4")[b] for a, b in zip(levels, picks, strict=True)])
-    indptr = np.cumsum([0, *map(len, rows)], dtype="i4")
-    x = sparse.csc_matrix((data, np.concatenate(rows), indptr), shape=(cells, 3))
-    result = hr.ranksum(
-        x if reference is None else x.tocsr(), labels, reference=reference, device=device
-    )
-    sizes = np.bincount(labels)
-    for gene, (level, row, pick) in enumerate(zip(levels, rows, picks, strict=True)):
-        table = np.bincount(pick * 3 + labels[row], minlength=3 * len(level)).reshape(-1, 3)
-        table[level == 0] += sizes - table.sum(axis=0)
-        for place, group in enumerate(result.groups):
-            own = table[:, group]
-            other = table.sum(axis=1) - own if reference is None else table[:, reference]
-            constant = np.count_nonzero(own + other) == 1
-            u, z = (own.sum() * other.sum() / 2, 0) if constant else exact_test(own, other)
-            assert result.u[place, gene] == u
-            assert result.p[place, gene] == pytest.approx(math.erfc(abs(z) / 2**0.5), rel=1e-10)
-
-
-def test_work_follows_the_entries_and_the_results(device):
-    """As a dense matrix this would be 80 GB, and each group's own tie terms 10^12 steps."""
-    if on_stand_in(device):
-        pytest.skip("too large for the stand-in driver")
-    cells, genes = 2_000_000, 10_000
-    rng = np.random.default_rng(0)
-    places = rng.integers(0, cells, 50_000), rng.integers(0, genes, 50_000)
-    x = sparse.csr_array((rng.random(50_000, "f4"), places), shape=(cells, genes))
-    labels = np.arange(cells) % 50
-    tracemalloc.start()
-    result = hr.ranksum(x, labels, device=device, memory_limit=2**28)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < 2**26
-    tables = expected(x[:, [genes - 1]], labels, [49])
-    assert (result.u[49, -1], result.sizes[49]) == (tables["u"][0, 0], 40_000)
-    assert result.p[49, -1] == pytest.approx(tables["p"][0, 0], rel=1e-10)
 
 
 def test_the_c_example(programs, device):

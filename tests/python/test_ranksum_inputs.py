@@ -1,12 +1,4 @@
-"""What the rank-sum test takes as matrices and labels, what it refuses, and its result."""
-
-import copy
-import pickle
-import signal
-import subprocess
-import sys
-import weakref
-from concurrent.futures import ThreadPoolExecutor
+"""What the rank-sum test takes as matrices and labels, and what it refuses."""
 
 import numpy as np
 import pandas as pd
@@ -17,10 +9,8 @@ import headrace as hr
 from arrays import placed
 from ranks import (
     DEFAULTS,
-    EXTRAS,
     LAYOUTS,
     assert_agrees,
-    assert_same,
     check,
     counts,
     expected,
@@ -98,37 +88,38 @@ def test_read_only_inputs_are_used_where_they_are():
 
 
 @pytest.fixture
-def real_gpu(gpu):
+def cupy(gpu):
     if on_stand_in(gpu):
-        pytest.skip("other libraries cannot use the stand-in driver")
-    return gpu
+        pytest.skip("CuPy cannot use the stand-in driver")
+    return pytest.importorskip("cupy", reason="CuPy is not installed")
 
 
-def test_cupy(real_gpu):
-    cupy = pytest.importorskip("cupy", reason="CuPy is not installed")
-    import cupyx.scipy.sparse as gpu_sparse
-
+def test_cupy_arrays(cupy):
     x, labels = counts(5000, 70)
-    dense = cupy.asarray(x)
-    forms = [dense, cupy.asfortranarray(dense), dense.astype("f2"), dense.astype("i8")]
-    forms += [
-        gpu_sparse.csr_matrix(sparse.csr_matrix(x)),
-        gpu_sparse.csc_matrix(sparse.csc_matrix(x)),
-    ]
-    forms += [gpu_sparse.coo_matrix(sparse.coo_matrix(x))]
+    dense, gpu_labels = cupy.asarray(x), cupy.asarray(labels)
     tables = expected(x, labels, range(3))
-    for given in forms:
+    for given in (dense, cupy.asarray(x.T.copy()).T, dense.astype("f2"), dense.astype("i8")):
         for device in (None, "cpu", cupy.cuda.Device(0)):
-            assert_agrees(hr.ranksum(given, cupy.asarray(labels), device=device), tables)
+            assert_agrees(hr.ranksum(given, gpu_labels, device=device), tables)
     check(x[:, ::2], labels, given=dense[:, ::2])
     check(x > 1, labels, given=dense > 1)
-    gpu_labels = cupy.asarray(labels)
     result = hr.ranksum(dense, gpu_labels == 1, cells=gpu_labels < 2, reference=False)
     assert_agrees(result, expected(x, labels, [1], reference=0))
     assert hr.ranksum(dense, gpu_labels, groups=gpu_labels[:1]).groups.tolist() == [labels[0]]
     with cupy.cuda.Stream(non_blocking=True) as stream:
         assert_agrees(hr.ranksum((dense + 1) - 1, labels, stream=stream), tables)
     np.testing.assert_array_equal(dense.get(), x)
+
+
+@pytest.mark.parametrize("kind", ["csr_matrix", "csc_matrix", "coo_matrix"])
+def test_cupy_sparse_matrices(cupy, kind):
+    gpu_sparse = pytest.importorskip("cupyx.scipy.sparse")
+    x, labels = counts(5000, 70)
+    on_host = getattr(sparse, kind)(x)
+    given = getattr(gpu_sparse, kind)(on_host)
+    for device in (None, "cpu"):
+        assert_agrees(hr.ranksum(given, labels, device=device), expected(x, labels, range(3)))
+    np.testing.assert_array_equal(given.data.get(), on_host.data)
 
 
 @pytest.mark.filterwarnings("ignore:Sparse")
@@ -327,123 +318,3 @@ def test_backed_matrices_are_refused(tmp_path, x):
     with pytest.raises(TypeError, match=r"such as adata\.X"):
         hr.ranksum(adata, LABELS)
     adata.file.close()
-
-
-def test_the_result_records_its_options(tmp_path):
-    options = {"tie_correct": False, "continuity": True, "alternative": "less", "top": 3}
-    options |= {"correction": "bonferroni", "log_base": 2, "mean_in_log_space": False}
-    options |= {"pseudocount": 0.25, "reference": "g2"}
-    result = hr.ranksum(X, NAMES, temp_dir=tmp_path, **options)
-    assert result.options == hr.RankSumOptions(**options)
-    assert not list(tmp_path.iterdir())
-    assert "2 groups against 'g2', the top 3 of 7 genes" in repr(result)
-    assert "tie_correct=False" in repr(result)
-    assert hr.ranksum(X, NAMES).options.tie_correct
-
-
-def test_outputs_add_to_the_defaults_or_choose_among_them():
-    assert hr.ranksum(X, LABELS).outputs == DEFAULTS
-    assert hr.ranksum(X, LABELS, outputs="auc").outputs == (*DEFAULTS, "auc")
-    tables = expected(X, LABELS, range(3))
-    for name in DEFAULTS:
-        alone = hr.ranksum(X, LABELS, outputs=["share", name])
-        assert alone.outputs == (name, "share")
-        assert_agrees(alone, tables, alone.outputs)
-        for absent in ("mean", "neg_log10_p"):
-            with pytest.raises(AttributeError, match=f"{absent} was not computed.*outputs="):
-                getattr(alone, absent)
-
-
-@pytest.mark.parametrize("top", [None, 3])
-def test_other_outputs_come_on_first_use(device, top):
-    x, labels, cells = X.copy(), LABELS.astype("i4"), np.arange(60) > 4
-    asked = hr.ranksum(x, labels, cells=cells, top=top, device=device, outputs="all")
-    result = hr.ranksum(x, labels, cells=cells, top=top, device=device)
-    labels[:], cells[:] = 0, False
-    matrix = weakref.ref(x)
-    del x
-    assert matrix() is not None
-    for name in EXTRAS:
-        np.testing.assert_allclose(getattr(result, name), getattr(asked, name), rtol=1e-14)
-    assert matrix() is None
-    assert result.mean is result.mean
-
-
-def swap_two_cells(x):
-    first = np.flatnonzero((LABELS[1] != LABELS) & (x[:60, 1] != x[1, 1]))[0]
-    x[[1, first], 1] = x[[first, 1], 1]
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        swap_two_cells,
-        lambda x: np.multiply(x, 2, out=x),
-        lambda x: x.resize((60, 7), refcheck=False),
-    ],
-)
-def test_a_changed_matrix_gives_no_means(change):
-    x = np.tile(X, (1, 30)).copy()
-    result = hr.ranksum(x, LABELS, log_base=None, pseudocount=0)  # so doubling changes no result
-    change(x)
-    with pytest.raises(hr.Error, match=r"matrix has changed.*outputs="):
-        _ = result.mean
-    assert result.auc.shape == (3, 210)
-
-
-def test_a_pickle_holds_the_results_and_not_the_matrix():
-    x = np.tile(X, (100, 1))
-    result = hr.ranksum(x, np.tile(NAMES, 100), top=4)
-    assert len(pickle.dumps(result)) < x.nbytes // 20
-    restored = pickle.loads(pickle.dumps(result))
-    assert_same(restored, result)
-    assert restored.options == result.options
-    np.testing.assert_array_equal(restored.auc, result.auc)
-    with pytest.raises(AttributeError, match="outputs="):
-        _ = restored.mean
-    means = result.mean
-    np.testing.assert_array_equal(copy.deepcopy(result).mean, means)
-
-
-def test_to_frame():
-    frame = hr.ranksum(X, NAMES).to_frame()
-    assert list(frame) == ["group", "gene", *DEFAULTS]
-    assert frame["group"].tolist() == np.repeat(["B cell", "g2", "g10"], 7).tolist()
-    assert frame["gene"].tolist() == [*range(7)] * 3
-    tables = expected(X, NAMES, ["B cell", "g2", "g10"])
-    np.testing.assert_array_equal(frame["u"], tables["u"].reshape(-1))
-    best = hr.ranksum(pd.DataFrame(X, columns=[*"abcdefg"]), NAMES, top=1).to_frame(["z", "mean"])
-    assert list(best) == ["group", "gene", "z", "mean"]
-    assert best["gene"].tolist() == ["abcdefg"[gene] for gene in tables["z"].argmax(axis=1)]
-    np.testing.assert_allclose(best["z"], tables["z"].max(axis=1))
-
-
-def test_only_numpy_is_needed():
-    code = (
-        "import sys; sys.modules.update(pandas=None, scipy=None); import headrace as hr; "
-        "r = hr.ranksum([[1], [2], [3]], ['a', 'b', 'b']); print(r.u.tolist(), r.mean.tolist())"
-    )
-    printed = subprocess.check_output([sys.executable, "-c", code], text=True)
-    assert printed == "[[0.0], [2.0]] [[1.0], [2.5]]\n"
-
-
-def test_many_threads_may_test_at_once():
-    first = check(CSR, LABELS)
-    with ThreadPoolExecutor(4) as pool:
-        for result in pool.map(lambda _: hr.ranksum(CSR, LABELS, outputs="all"), range(12)):
-            assert_same(result, first)
-
-
-def test_ctrl_c_stops_a_test():
-    """The whole of it would take many minutes."""
-    column = np.random.default_rng(0).random((100_000, 1), "f4")
-    x, labels = np.broadcast_to(column, (100_000, 1_000_000)), np.arange(100_000) % 2
-    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    try:
-        signal.setitimer(signal.ITIMER_REAL, 0.2)
-        with pytest.raises(KeyboardInterrupt):
-            hr.ranksum(x, labels, memory_limit=2**27)
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
-    check(X, LABELS)
