@@ -2,6 +2,12 @@
 
 #include "ops/sort_quick.h"
 
+enum {
+    /* One in this many runs, at each end of a range, is left outside it. An outlier then spreads
+     * no buckets, and the slower search in the outer ones is rare. */
+    RUNS_PER_OUTLIER = 1024
+};
+
 /* Runs are written over the sorted words, whose head start leaves room for the bins. */
 typedef struct run_writer {
     void *words;
@@ -50,14 +56,23 @@ HR_INLINE void find_runs(hr_dtype dtype, const hr_ranker *ranker, uint32_t liste
     }
 }
 
+HR_INLINE hr_word_range usual_range(const hr_base *base, uint32_t begin, uint32_t end,
+                                    size_t bytes) {
+    const uint32_t outliers = (end - begin) / RUNS_PER_OUTLIER;
+    return begin == end ? (hr_word_range){0, 0}
+                        : (hr_word_range){hr_word_at(base->words, begin + outliers, bytes),
+                                          hr_word_at(base->words, end - 1 - outliers, bytes)};
+}
+
 /* Makes at most `most` buckets, which is 2 or more, and one start beyond them. */
 HR_INLINE void fill_buckets(hr_base *base, uint32_t *starts, uint64_t most, size_t bytes) {
-    hr_buckets buckets = base->buckets;
-    const uint64_t span = (uint64_t)buckets.greatest - (uint64_t)buckets.least;
-    while (span >> buckets.shift >= most) {
+    const uint32_t zero = base->run_of_bin[0];
+    hr_buckets buckets = {usual_range(base, 0, zero, bytes),
+                          usual_range(base, zero + 1, base->runs, bytes), 0, starts};
+    while (hr_bucket_of(&buckets, hr_greatest_word(bytes), bytes) >= most) {
         buckets.shift++;
     }
-    const uint64_t count = (span >> buckets.shift) + 2;
+    const uint64_t count = hr_bucket_of(&buckets, hr_greatest_word(bytes), bytes) + 2;
     const uint32_t runs = base->runs;
     memset(starts, 0, count * sizeof *starts);
     for (uint32_t run = 0; run < runs; run++) {
@@ -68,21 +83,17 @@ HR_INLINE void fill_buckets(hr_base *base, uint32_t *starts, uint64_t most, size
         start = starts[bucket] > start ? starts[bucket] : start;
         starts[bucket] = start;
     }
-    base->buckets.shift = buckets.shift;
+    base->buckets = buckets;
 }
 
 HR_INLINE void make(const hr_cpu_plan *plan, const hr_ranker *ranker, uint32_t listed,
                     const uint32_t *bins, uint32_t bin_count, uint32_t lookups, hr_base *base,
                     size_t bytes) {
     void *sorted = (char *)ranker->base_words + HR_BINS * bytes;
-    *base = (hr_base){.words = ranker->base_words,
-                      .starts = ranker->base_starts,
-                      .buckets.starts = ranker->bucket_starts};
+    *base = (hr_base){.words = ranker->base_words, .starts = ranker->base_starts};
     if (listed != 0) {
         hr_quick_sorter(bytes, plan->simd)(sorted, ranker->spare_words, listed);
-        /* As a word, a float's zero is far from all usual values, so the bins are left out. */
-        base->buckets.least = hr_word_at(sorted, 0, bytes);
-        base->buckets.greatest = hr_word_at(sorted, listed - 1, bytes);
+        base->least_listed = hr_word_at(sorted, 0, bytes);
     }
     find_runs(plan->job->matrix.dtype, ranker, listed, bins, bin_count, base, bytes);
     fill_buckets(base, ranker->bucket_starts,

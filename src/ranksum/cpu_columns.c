@@ -1,15 +1,14 @@
 #include "ranksum/cpu_columns.h"
 
 #include "context/tasks.h"
+#include "ranksum/prefetch.h"
 
 enum {
     TASK_CELLS = 512, /* on average */
     /* Cells in class order lie anywhere, and so do a gene's tiles. Both are asked for this far
      * ahead, and what says where they are is asked for twice as far. */
     CELLS_AHEAD = 4,
-    PARTS_AHEAD = 8,
-    MAX_PREFETCH_BYTES = 1024, /* from there on the hardware follows */
-    CACHE_LINE_BYTES = 64
+    PARTS_AHEAD = 8
 };
 
 typedef struct tiler {
@@ -17,17 +16,10 @@ typedef struct tiler {
     hr_piece piece;
     const hr_line_loops *loops;
     size_t value_bytes;
-    uint64_t usual_entries; /* of one cell in this piece */
+    double share; /* of a row's entries that is usual for this piece */
     uint64_t task_parts;
-    _Alignas(CACHE_LINE_BYTES) atomic_uint_fast64_t words_used;
+    _Alignas(HR_CACHE_LINE_BYTES) atomic_uint_fast64_t words_used;
 } tiler;
-
-HR_INLINE void prefetch_stretch(const void *start, uint64_t bytes) {
-    const uintptr_t end = (uintptr_t)start + hr_min_u64(bytes, MAX_PREFETCH_BYTES);
-    for (uintptr_t at = (uintptr_t)start; at < end + CACHE_LINE_BYTES; at += CACHE_LINE_BYTES) {
-        __builtin_prefetch((const void *)at);
-    }
-}
 
 /* `count` elements of a dense matrix, `stride` apart, from that of a cell and a gene on. */
 HR_INLINE hr_line dense_line(const hr_cells *matrix, uint32_t cell, uint32_t gene, int64_t stride,
@@ -59,8 +51,14 @@ HR_INLINE void prefetch_rows(const tiler *self, uint32_t place, uint32_t end) {
     }
     if (place + CELLS_AHEAD < end) {
         const hr_line row = row_at(self, place + CELLS_AHEAD);
-        prefetch_stretch(row.values, self->usual_entries * self->value_bytes);
-        prefetch_stretch(row.indices, self->usual_entries * row.index_bytes);
+        const uint64_t *offsets = job->matrix.offsets;
+        const uint32_t cell = job->design->order[place + CELLS_AHEAD];
+        const uint64_t all = offsets != NULL ? offsets[cell + 1] - offsets[cell] : row.count;
+        const uint64_t entries = (uint64_t)(int64_t)((double)(int64_t)all * self->share);
+        hr_prefetch((uintptr_t)row.values, entries * self->value_bytes);
+        if (row.indices != NULL) {
+            hr_prefetch((uintptr_t)row.indices, entries * row.index_bytes);
+        }
     }
 }
 
@@ -128,21 +126,30 @@ static bool tile_parts(void *shared, uint64_t task, int32_t worker) {
     return true;
 }
 
+/* Unsorted rows are read whole, and dense ones are cut to the piece already. */
+static double share_of_row(const hr_cpu_plan *plan, hr_piece piece) {
+    const hr_cells *matrix = &plan->job->matrix;
+    if (plan->tiles.taken == NULL) {
+        return 1;
+    }
+    uint64_t entries = 0;
+    for (uint32_t gene = piece.first; gene < piece.first + piece.genes; gene++) {
+        entries += plan->gene_entries[gene];
+    }
+    return (double)entries / (double)hr_max_u64(matrix->offsets[matrix->cells], 1);
+}
+
 hr_status hr_make_tiles(const hr_call *call, const hr_cpu_plan *plan, hr_piece piece) {
     const hr_cells *matrix = &plan->job->matrix;
     const uint64_t members = plan->job->design->members;
     if (members == 0) {
         return HR_OK;
     }
-    uint64_t entries = 0;
-    for (uint32_t gene = piece.first; gene < piece.first + piece.genes; gene++) {
-        entries += plan->gene_entries != NULL ? plan->gene_entries[gene] : matrix->cells;
-    }
     tiler self = {.plan = plan,
                   .piece = piece,
                   .loops = hr_line_loops_for(matrix->dtype),
                   .value_bytes = hr_dtype_size(matrix->dtype),
-                  .usual_entries = entries / matrix->cells,
+                  .share = share_of_row(plan, piece),
                   .task_parts = hr_divide_up((uint64_t)TASK_CELLS * plan->parts, members)};
     return hr_tasks_run(call, hr_divide_up(plan->parts, self.task_parts), tile_parts, &self);
 }
@@ -156,8 +163,8 @@ HR_INLINE void prefetch_tiles(const hr_cpu_plan *plan, uint64_t genes, uint32_t 
     __builtin_prefetch(&tiles->starts[(part + (uint64_t)2 * PARTS_AHEAD) * (genes + 1) + gene]);
     const uint32_t *starts = &tiles->starts[(part + PARTS_AHEAD) * (genes + 1) + gene];
     const uint64_t place = tiles->part_places[part + PARTS_AHEAD] + starts[0];
-    prefetch_stretch((char *)tiles->words + place * plan->word_bytes,
-                     (starts[1] - starts[0]) * plan->word_bytes);
+    hr_prefetch((uintptr_t)tiles->words + place * plan->word_bytes,
+                (starts[1] - starts[0]) * plan->word_bytes);
     if (plan->has_bins) {
         __builtin_prefetch(tiles->bins[(part + (uint64_t)2 * PARTS_AHEAD) * genes + gene]);
     }

@@ -1,6 +1,7 @@
 #include "ranksum/cpu_plan.h"
 
 #include "core/error.h"
+#include "ranksum/prefetch.h"
 
 #include <stdlib.h>
 
@@ -9,13 +10,13 @@ enum {
     /* A part's bins, or the ends of its slots, then stay in the second cache. */
     MAX_PIECE_GENES = 2048,
     /* Unsorted rows are read whole for each piece, so theirs are this many times larger. */
-    UNSORTED_FACTOR = 4,
-    CACHE_LINE_BYTES = 64
+    UNSORTED_FACTOR = 4
 };
 
-/* What a piece should write. Less means shorter stretches of each row, and more means more of the
- * page faults that fresh memory costs. */
-#define PIECE_BYTES (160 * HR_MIB)
+/* What a piece should write, for each cell and at least. Each visit to a row costs as much as
+ * twenty of its entries, but a larger piece faults in more fresh pages. */
+#define PIECE_BYTES_PER_CELL 512
+#define MIN_PIECE_BYTES (64 * HR_MIB)
 
 /* Hands out a block piece by piece or, without one, adds up the sizes. */
 typedef struct arena {
@@ -25,7 +26,7 @@ typedef struct arena {
 
 static void *take(arena *from, uint64_t count, size_t size) {
     void *memory = from->block != NULL && count != 0 ? from->block + from->used : NULL;
-    from->used += hr_round_up(count * size, CACHE_LINE_BYTES);
+    from->used += hr_round_up(count * size, HR_CACHE_LINE_BYTES);
     return memory;
 }
 
@@ -84,6 +85,7 @@ static uint64_t lay_out(hr_cpu_plan *plan, void *block) {
     const bool has_ties = has_reference(plan) && plan->job->rules.corrects_ties;
     plan->memory = block;
     plan->rankers = take(&from, (uint64_t)plan->workers, sizeof(hr_ranker));
+    plan->queue = take(&from, 2 * (uint64_t)plan->piece_genes, sizeof(int64_t));
     plan->bases = take(&from, plan->piece_genes, sizeof(hr_base_tally));
     plan->tallies = take(&from, tallies, sizeof(hr_class_tally));
     plan->ties = take(&from, has_ties ? tallies : 0, sizeof(hr_u128));
@@ -140,23 +142,26 @@ static uint64_t best_piece_genes(const hr_cpu_plan *plan, uint64_t all_words, do
         sizeof(hr_base_tally) +
         plan->job->design->classes * (sizeof(hr_class_tally) + sizeof(hr_u128)) +
         (plan->has_tiles ? words * plan->word_bytes + plan->parts * part_bytes : 0);
-    const uint64_t genes = hr_min_u64(PIECE_BYTES / gene_bytes, MAX_PIECE_GENES);
+    const uint64_t cells = plan->has_tiles ? plan->job->design->members : 0;
+    const uint64_t piece_bytes = hr_max_u64(cells * PIECE_BYTES_PER_CELL, MIN_PIECE_BYTES);
+    const uint64_t genes = hr_min_u64(piece_bytes / gene_bytes, MAX_PIECE_GENES);
     /* Each thread needs a gene to rank. */
     return hr_max_u64(genes, (uint64_t)plan->workers) * (plan->is_canonical ? 1 : UNSORTED_FACTOR);
 }
 
-/* Pieces shrink until there is a gene for each thread, and then both become fewer. */
+/* Threads may take half of the limit: with more, pieces would be so small as to undo their gain. */
 static hr_status fit_limit(const hr_call *call, hr_cpu_plan *plan, uint64_t most_genes,
                            uint64_t all_words) {
-    size_pieces(plan, most_genes, all_words);
-    while (lay_out(plan, NULL) > call->host_limit && (plan->piece_genes > 1 || plan->workers > 1)) {
-        if (plan->piece_genes > (uint32_t)plan->workers) {
-            size_pieces(plan, (uint64_t)plan->piece_genes * 7 / 8, all_words);
-        } else {
-            plan->workers = plan->workers * 7 / 8;
-        }
+    size_pieces(plan, 1, all_words);
+    while (plan->workers > 1 && lay_out(plan, NULL) > call->host_limit / 2) {
+        plan->workers = plan->workers * 7 / 8;
     }
-    return hr_rank_check_room(call, lay_out(plan, NULL), call->host_limit, "ranking one gene");
+    HR_TRY(hr_rank_check_room(call, lay_out(plan, NULL), call->host_limit, "ranking one gene"));
+    size_pieces(plan, most_genes, all_words);
+    while (lay_out(plan, NULL) > call->host_limit) {
+        size_pieces(plan, (uint64_t)plan->piece_genes * 7 / 8, all_words);
+    }
+    return HR_OK;
 }
 
 hr_status hr_cpu_plan_make(const hr_call *call, hr_cpu_plan *plan) {

@@ -65,6 +65,7 @@ typedef struct hr_cpu_plan {
     void *memory; /* holds all of the following */
     hr_ranker *rankers;
     hr_tiles tiles;
+    int64_t *queue;          /* two for each gene of the piece */
     hr_base_tally *bases;    /* for each gene of the piece */
     hr_class_tally *tallies; /* at gene x classes + class */
     hr_u128 *ties;           /* the same; NULL unless ties with a reference are corrected */

@@ -18,7 +18,7 @@ TARGET HR_INLINE void NAMED(find_runs)(const hr_base *base, const char *words, u
     const hr_buckets buckets = base->buckets;
     const char *base_words = base->words;
     for (uint64_t i = 0; i < count; i++) {
-        runs[i] = hr_bucket_of(&buckets, hr_word_at(words, i, bytes), bytes);
+        runs[i] = (uint32_t)hr_bucket_of(&buckets, hr_word_at(words, i, bytes), bytes);
     }
     for (uint64_t i = 0; i < count; i++) {
         const int64_t word = hr_word_at(words, i, bytes);

@@ -157,8 +157,8 @@ static bool matches_base(const gene_work *work, const class_values *values) {
         }
     }
     return values->listed.count == values->size &&
-           values->listed.least == work->base.buckets.least &&
-           values->listed.greatest == work->base.buckets.least;
+           values->listed.least == work->base.least_listed &&
+           values->listed.greatest == work->base.least_listed;
 }
 
 static bool tally_class(const gene_work *work, uint32_t each, uint64_t place) {

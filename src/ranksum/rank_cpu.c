@@ -4,6 +4,7 @@
 #include "context/stage.h"
 #include "context/tasks.h"
 #include "core/error.h"
+#include "ops/sort_quick.h"
 #include "ranksum/cpu_columns.h"
 #include "ranksum/cpu_tally.h"
 #include "ranksum/slice.h"
@@ -30,11 +31,28 @@ typedef struct piece_work {
     uint64_t class_blocks;
 } piece_work;
 
+/* Genes differ in size a thousandfold, and a large one that came last would keep all other threads
+ * waiting. So a task's number goes in the low half of its place in the queue, below its words. */
+static uint64_t queue_largest_first(const piece_work *work) {
+    const hr_cpu_plan *plan = work->plan;
+    const uint64_t tasks = hr_divide_up(work->piece.genes, work->task_genes);
+    for (uint64_t task = 0; task < tasks; task++) {
+        plan->queue[task] = (int64_t)task;
+    }
+    for (uint32_t gene = 0; gene < work->piece.genes; gene++) {
+        const uint64_t words = hr_gene_words(plan, work->piece.first + gene) / MAX_TASK_GENES;
+        plan->queue[gene / work->task_genes] -= (int64_t)(words << 32);
+    }
+    hr_quick_sorter(sizeof *plan->queue, plan->simd)(plan->queue, plan->queue + tasks, tasks);
+    return tasks;
+}
+
 static bool tally_genes(void *shared, uint64_t task, int32_t worker) {
     const piece_work *work = shared;
     const hr_cpu_plan *plan = work->plan;
-    const uint64_t end = hr_min_u64((task + 1) * work->task_genes, work->piece.genes);
-    for (uint32_t gene = (uint32_t)(task * work->task_genes); gene < end; gene++) {
+    const uint64_t begin = (uint32_t)plan->queue[task] * work->task_genes;
+    const uint64_t end = hr_min_u64(begin + work->task_genes, work->piece.genes);
+    for (uint32_t gene = (uint32_t)begin; gene < end; gene++) {
         hr_load_column(plan, work->piece, gene, &plan->rankers[worker]);
         plan->job->tables.has_nan[work->piece.first + gene] =
             !hr_tally_gene(plan, &plan->rankers[worker], gene);
@@ -103,7 +121,7 @@ static hr_status rank_piece(const hr_call *call, const hr_cpu_plan *plan, hr_pie
         HR_TRY(hr_make_tiles(&part, plan, piece));
     }
     part = hr_call_stage(call, &stage, plan->has_tiles ? TILES_END : 0, TALLIES_END);
-    HR_TRY(hr_tasks_run(&part, hr_divide_up(piece.genes, work.task_genes), tally_genes, &work));
+    HR_TRY(hr_tasks_run(&part, queue_largest_first(&work), tally_genes, &work));
     part = hr_call_stage(call, &stage, TALLIES_END, 1);
     return hr_tasks_run(&part, work.class_blocks * hr_divide_up(piece.genes, WRITTEN_GENES),
                         write_results, &work);

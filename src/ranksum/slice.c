@@ -2,15 +2,14 @@
 
 #include "context/tasks.h"
 #include "core/error.h"
+#include "ranksum/prefetch.h"
 
 #include <string.h>
 
 enum {
     MAX_TASKS = 1024, /* their totals are on the stack */
     MIN_TASK_CELLS = 256,
-    CELLS_AHEAD = 8, /* of prefetching: about what a core can have in flight */
-    CACHE_LINE_BYTES = 64,
-    MAX_PREFETCH_BYTES = 512 /* from there on the hardware follows */
+    CELLS_AHEAD = 8 /* of prefetching: about what a core can have in flight */
 };
 
 /* Between the two passes, a cell's offset holds its number of entries. If the matrix is canonical
@@ -35,12 +34,6 @@ typedef struct gene_finder {
 HR_INLINE uint64_t guess_entry(const gene_finder *finder, const uint64_t *row) {
     const double share = finder->entries_before / finder->entries;
     return row[0] + (uint64_t)(int64_t)((double)(int64_t)(row[1] - row[0]) * share);
-}
-
-HR_INLINE void prefetch(const void *base, uint64_t from, uint64_t bytes) {
-    for (uint64_t at = 0; at < bytes + CACHE_LINE_BYTES; at += CACHE_LINE_BYTES) {
-        __builtin_prefetch((const void *)((uintptr_t)base + from + at));
-    }
 }
 
 /* The row's first entry whose index is not below the finder's gene. */
@@ -74,8 +67,9 @@ static uint64_t measure_sorted(const slicer *self, uint64_t begin, uint64_t end)
     for (uint64_t cell = begin; cell < end; cell++) {
         const uint64_t *ahead = matrix.offsets + hr_min_u64(cell + CELLS_AHEAD, end - 1);
         for (size_t i = 0; i < HR_COUNT_OF(ends); i++) {
-            prefetch(matrix.indices, guess_entry(&ends[i], ahead) * index_bytes - CACHE_LINE_BYTES,
-                     (uint64_t)2 * CACHE_LINE_BYTES);
+            const uintptr_t guess =
+                (uintptr_t)matrix.indices + guess_entry(&ends[i], ahead) * index_bytes;
+            hr_prefetch(guess - HR_CACHE_LINE_BYTES, (uint64_t)2 * HR_CACHE_LINE_BYTES);
         }
         const uint64_t *row = matrix.offsets + cell;
         const uint64_t start = find_entry(&matrix, &ends[0], row);
@@ -110,10 +104,10 @@ static void copy_sorted(const slicer *self, uint64_t begin, uint64_t end, uint64
         if (cell + CELLS_AHEAD / 2 < end) {
             const uint64_t found = room.offsets[cell + CELLS_AHEAD / 2 + 1];
             const uint64_t start = matrix.offsets[cell + CELLS_AHEAD / 2] + (found >> 32);
-            prefetch(matrix.indices, start * index_bytes,
-                     hr_min_u64((uint32_t)found * index_bytes, MAX_PREFETCH_BYTES));
-            prefetch(matrix.values, start * value_bytes,
-                     hr_min_u64((uint32_t)found * value_bytes, MAX_PREFETCH_BYTES));
+            hr_prefetch((uintptr_t)matrix.indices + start * index_bytes,
+                        (uint32_t)found * index_bytes);
+            hr_prefetch((uintptr_t)matrix.values + start * value_bytes,
+                        (uint32_t)found * value_bytes);
         }
         const uint64_t start = matrix.offsets[cell] + (room.offsets[cell + 1] >> 32);
         const uint64_t count = (uint32_t)room.offsets[cell + 1];

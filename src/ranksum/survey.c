@@ -3,6 +3,7 @@
 #include "context/tasks.h"
 #include "core/error.h"
 #include "ranksum/matrix.h"
+#include "ranksum/prefetch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,8 +12,7 @@ enum {
     TASK_ENTRIES = 1 << 18, /* about 0.2 ms */
     /* Checked by one vector loop, and still in the first cache when they are counted. */
     STRETCH_ENTRIES = 256,
-    PREFETCH_BYTES = 2048, /* the hardware's own prefetching stops at each page */
-    CACHE_LINE_BYTES = 64
+    ENTRIES_AHEAD = 1024 /* the hardware's own prefetching stops at each page */
 };
 
 typedef struct surveyor {
@@ -71,10 +71,7 @@ HR_INLINE bool survey_entries(surveyor *self, uint64_t begin, uint64_t end, uint
     uint64_t all_falls = 0;
     for (uint64_t at = begin; at < end; at += STRETCH_ENTRIES) {
         const uint64_t stop = hr_min_u64(at + STRETCH_ENTRIES, end);
-        for (size_t line = 0; line < STRETCH_ENTRIES * bytes; line += CACHE_LINE_BYTES) {
-            __builtin_prefetch(
-                (const void *)((uintptr_t)indices + at * bytes + PREFETCH_BYTES + line));
-        }
+        hr_prefetch((uintptr_t)indices + (at + ENTRIES_AHEAD) * bytes, STRETCH_ENTRIES * bytes);
         uint32_t bad = load(indices, at, bytes) >= extent;
         uint32_t falls = 0;
         for (uint64_t entry = at + (at == matrix->offsets[0]); entry < stop; entry++) {
@@ -121,7 +118,7 @@ hr_status hr_survey_host(const hr_call *call, const hr_cells *matrix, hr_survey 
     }
     surveyor self = {.matrix = matrix,
                      .gene_entries = survey->gene_entries,
-                     .stride = hr_round_up(matrix->genes, CACHE_LINE_BYTES / sizeof(uint64_t)),
+                     .stride = hr_round_up(matrix->genes, HR_CACHE_LINE_BYTES / sizeof(uint64_t)),
                      .first_bad = UINT64_MAX};
     const uint64_t worker_bytes = is_csc ? 0 : self.stride * sizeof(uint64_t);
     hr_call narrowed = *call;
