@@ -11,6 +11,10 @@ enum {
     BLOCK_BYTES = 512 * 1024 /* at most: it stays in a core's cache until it is written */
 };
 
+/* U+FFFD, for a byte that is not UTF-8: one such would stop pandas from reading any of the table.
+ */
+static const char replacement[] = "\xEF\xBF\xBD";
+
 /* A name as the table holds it, with the separator that follows. */
 typedef struct field {
     char *text;
@@ -70,11 +74,14 @@ static void spell(writer *self, name_column *column, size_t index, const char *n
         listing_add(is_guarded ? &self->guarded : &self->like_missing, name);
     }
     const bool is_quoted = is_guarded || needs_quotes(name);
-    char *text = zeroed(2 * strlen(name) + sizeof "\"'\",", 1);
+    char *text = zeroed(strlen(replacement) * strlen(name) + sizeof "\"'\",", 1);
     char *end = mempcpy(text, "\"'", (size_t)is_quoted + is_guarded);
-    for (; *name != '\0'; name++) {
-        end = mempcpy(end, "\"", *name == '"');
-        *end++ = *name;
+    while (*name != '\0') {
+        const char *start = name;
+        const wchar_t character = next_character(&name);
+        end = mempcpy(end, "\"", character == '"');
+        end = character == 0xFFFD ? stpcpy(end, replacement)
+                                  : mempcpy(end, start, (size_t)(name - start));
     }
     end = mempcpy(end, "\"", is_quoted);
     *end++ = self->separator;

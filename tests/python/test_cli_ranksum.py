@@ -15,11 +15,19 @@ import numpy as np
 import pytest
 
 anndata = pytest.importorskip("anndata")
+h5py = pytest.importorskip("h5py")
 pd = pytest.importorskip("pandas")
 sparse = pytest.importorskip("scipy.sparse")
 stats = pytest.importorskip("scipy.stats")
 
 DEFAULT_COLUMNS = ["u", "z", "p", "p_adjusted", "log2_fold_change"]
+READING = {
+    "dtype": dict.fromkeys(["group", "gene", "gene_id"], str),
+    "keep_default_na": False,
+    "na_values": {name: ["NaN"] for name in DEFAULT_COLUMNS},
+}
+if np.lib.NumpyVersion(pd.__version__) < "3.1.0":
+    READING["float_precision"] = "round_trip"
 GROUPS = ["B", "T, naive", "NK", "lone"]
 AWKWARD = ['a "b"', "a,b", "a\tb", "a\nb", " a ", "é;ß", "細胞", "5'end", "#1", "NA", "007", "a\\"]
 FORMULAS = ["=1+1", "+a", "-b,c", "@d"]
@@ -76,10 +84,7 @@ def table(cli, tmp_path):
         output = tmp_path / f"markers.{suffix}"
         result = cli("ranksum", path, "--groupby", groupby, "-o", output, *arguments)
         assert result.stdout == ""
-        as_text = dict.fromkeys(["group", "gene", "gene_id"], str)
-        separator = "," if suffix == "csv" else "\t"
-        frame = pd.read_csv(output, sep=separator, converters=as_text, float_precision="round_trip")
-        return frame, result.stderr
+        return pd.read_csv(output, sep="," if suffix == "csv" else "\t", **READING), result.stderr
 
     return run
 
@@ -224,6 +229,14 @@ def test_names_read_back(table, awkward, suffix):
     assert guarded.equals(frame.replace({name: f"'{name}" for name in FORMULAS}))
 
 
+def test_a_name_that_is_not_utf8(table, tmp_path):
+    path = save(tmp_path / "latin.h5ad", np.eye(2) / 2, ["a", "b"])
+    with h5py.File(path, "r+") as file:
+        del file["var/_index"]
+        file["var/_index"] = np.array(["café".encode("latin-1"), "café".encode()])
+    assert set(table(path)[0].gene) == {"caf\ufffd", "café"}
+
+
 def test_the_summary_is_aligned_and_harmless(cli, awkward):
     path, names = awkward
     shown = cli("ranksum", path, "--groupby=kind", "--top=99", encoding="utf-8").stdout
@@ -334,7 +347,6 @@ def test_an_output_that_cannot_be_written(cli, many_rows, tmp_path):
 
 def test_progress_and_ctrl_c(programs, tmp_path):
     """Unwritten chunks make a small file of a matrix that would take minutes."""
-    h5py = pytest.importorskip("h5py")
     path = save(tmp_path / "long.h5ad", sparse.csr_matrix((40_000, 40_000)), ["a", "b"] * 20_000)
     with h5py.File(path, "r+") as file:
         del file["X"]
