@@ -167,7 +167,7 @@ static hr_status open_sparse(hr_visit *visit, hr_h5ad *file, hr_node node) {
     return read_offsets(visit, file, part, entries);
 }
 
-/* No base is stored as nothing, or as a dataset without elements. */
+/* No base is stored as nothing, as a dataset without elements, or as NaN. */
 static hr_status read_log_base(hr_visit *visit, double *base) {
     hr_node node;
     hr_values stored = {0};
@@ -182,7 +182,9 @@ static hr_status read_log_base(hr_visit *visit, double *base) {
     *base = stored.kind == HR_H5AD_FLOAT     ? number.as_float
             : stored.kind == HR_H5AD_INTEGER ? (double)number.as_int
                                              : 0;
-    if (stored.count != 1 || !(*base > 1) || isinf(*base)) {
+    if (stored.count == 1 && isnan(*base)) {
+        *base = 0;
+    } else if (stored.count != 1 || !(*base > 1) || isinf(*base)) {
         return HR_FAIL(visit->error, HR_ERROR_FORMAT, "%s is not one number above 1", node.path);
     }
     return HR_OK;

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #define TARGET_SUM 10000
+#define SMALL_COUNTS 24
 
 typedef struct job {
     const hr_block *block;
@@ -147,29 +148,47 @@ hr_status hr_add_to_totals(const hr_call *call, const hr_block *block, double *t
     return status == HR_OK && format == HR_MATRIX_CSC ? sum_columns(call, block, totals) : status;
 }
 
-static void scale_line(const job *self, uint32_t line, int32_t worker) {
+HR_INLINE double scaled_log(const hr_block *block, double value, double total) {
+    if (block->form.dtype == HR_FLOAT32) {
+        const float divisor = (float)total / TARGET_SUM;
+        return log1pf(divisor != 0 ? (float)value / divisor : (float)value);
+    }
+    const double divisor = total / TARGET_SUM;
+    return log1p(divisor != 0 ? value / divisor : value);
+}
+
+static void scale_gene(const job *self, uint32_t line, int32_t worker) {
     (void)worker;
     const hr_block *block = self->block;
-    const uint32_t *cells = block->form.format == HR_MATRIX_CSC ? block->indices : NULL;
-    const uint64_t end = hr_line_start(block, (uint64_t)line + 1);
-    for (uint64_t entry = hr_line_start(block, line); entry < end; entry++) {
-        const double total = self->totals[cells != NULL ? cells[entry] : line];
-        if (value_at(block, entry) == 0) {
-            continue;
-        }
-        if (block->form.dtype == HR_FLOAT32) {
-            float *value = (float *)block->values + entry;
-            const float divisor = (float)total / TARGET_SUM;
-            *value = log1pf(divisor != 0 ? *value / divisor : *value);
-        } else {
-            double *value = (double *)block->values + entry;
-            const double divisor = total / TARGET_SUM;
-            *value = log1p(divisor != 0 ? *value / divisor : *value);
+    const uint32_t *cells = block->indices;
+    for (uint64_t entry = block->offsets[line]; entry < block->offsets[line + 1]; entry++) {
+        const double value = value_at(block, entry);
+        if (value != 0) {
+            set_value(block, entry, scaled_log(block, value, self->totals[cells[entry]]));
         }
     }
 }
 
+/* Nearly all of a cell's counts are small, so their logs are taken once. */
+static void scale_cell(const job *self, uint32_t line, int32_t worker) {
+    (void)worker;
+    const hr_block *block = self->block;
+    const double total = self->totals[line];
+    double logs[SMALL_COUNTS] = {0};
+    for (int count = 1; count < SMALL_COUNTS; count++) {
+        logs[count] = scaled_log(block, count, total);
+    }
+    const uint64_t end = hr_line_start(block, (uint64_t)line + 1);
+    for (uint64_t entry = hr_line_start(block, line); entry < end; entry++) {
+        const double value = value_at(block, entry);
+        const bool is_small = value >= 0 && value < SMALL_COUNTS && value == (int)value;
+        set_value(block, entry, is_small ? logs[(int)value] : scaled_log(block, value, total));
+    }
+}
+
 hr_status hr_normalize(const hr_call *call, const hr_block *block, const double *totals) {
-    job self = {.block = block, .totals = totals + block->box.first_cell, .take_line = scale_line};
+    job self = {.block = block,
+                .totals = totals + block->box.first_cell,
+                .take_line = block->form.format == HR_MATRIX_CSC ? scale_gene : scale_cell};
     return hr_tasks_run(call, tasks_of(block), take_lines, &self);
 }

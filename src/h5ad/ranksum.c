@@ -13,10 +13,11 @@
 #include <stdlib.h>
 
 /* Shares of the progress, near those of the time on a gzipped file. */
-#define READ_SHARE 0.6      /* reading the file; the rest is ranking */
-#define BEFORE_WRITING 0.7  /* of a block on its way to the spill */
-#define BEFORE_RANKING 0.25 /* of a block on its way back */
-#define BEFORE_SCALING 0.8  /* of a block that is to be normalized */
+#define READ_SHARE 0.6            /* reading the file; the rest is ranking */
+#define BEFORE_WRITING 0.7        /* of a block on its way to the spill */
+#define BEFORE_RANKING 0.25       /* of a block on its way back */
+#define BEFORE_SCALING 0.8        /* of a block that is to be normalized */
+#define RANKING_BYTES_FOR_CELL 64 /* the CPU takes 40 for float64 */
 /* Enough pieces for every thread. More would only be more pages to fault in. */
 #define MOST_SPILLED_AT_ONCE (512 * HR_MIB)
 
@@ -37,6 +38,13 @@ typedef struct source {
 /* What blocks may take of a limit. The rest is for reading them, and then for ranking them. */
 static uint64_t room_for_blocks(uint64_t limit) {
     return limit - hr_min_u64(limit, hr_max_u64(limit / 4, HR_READER_BYTES));
+}
+
+/* The same, leaving enough to rank a gene that every cell has. Blocks below a sixteenth would cost
+ * much time and free little. */
+static uint64_t room_to_rank_from(uint64_t limit, const hr_box *whole) {
+    const uint64_t ranking = hr_min_u64((uint64_t)whole->cells * RANKING_BYTES_FOR_CELL, limit);
+    return hr_min_u64(room_for_blocks(limit), hr_max_u64(limit - ranking, limit / 16));
 }
 
 static hr_box whole_box(const hr_h5ad_matrix *matrix) {
@@ -113,7 +121,9 @@ static hr_status for_each_block(const hr_call *call, source *self, const hr_walk
 
 /* A third, since ranking a block in one go takes about twice its size again. */
 static hr_status rank_by_genes(const hr_call *call, source *self, hr_walk *walk) {
-    HR_TRY(hr_walk_plan(call, walk, true, call->host_limit / 3, room_for_blocks(call->host_limit)));
+    const uint64_t limit = call->host_limit;
+    const uint64_t wanted = hr_min_u64(limit / 3, room_to_rank_from(limit, &walk->whole));
+    HR_TRY(hr_walk_plan(call, walk, true, wanted, room_for_blocks(limit)));
     return for_each_block(call, self, walk, fill_and_rank);
 }
 
@@ -189,10 +199,10 @@ static hr_status place_whole(const hr_call *call, source *self) {
     hr_device device = {HR_DEVICE_CPU, 0};
     void *memory = NULL;
     if (call->context->gpu != NULL && !self->reader.checks_indices &&
-        bytes <= room_for_blocks(call->device_limit)) {
+        bytes <= room_to_rank_from(call->device_limit, &box)) {
         device = call->context->device;
         HR_TRY(hr_call_allocate(call, bytes, &memory));
-    } else if (bytes <= room_for_blocks(call->host_limit)) {
+    } else if (bytes <= room_to_rank_from(call->host_limit, &box)) {
         HR_TRY(hr_call_allocate_host(call, bytes, &memory));
     } else {
         /* There is nothing to cut a matrix without cells or genes into. */
@@ -219,8 +229,8 @@ static hr_status feed(void *state, const hr_call *call, hr_ranksum_test *test) {
         self->whole_bytes;
     const bool is_first = self->passes == 0;
     self->passes = 1;
-    return (is_first ? fill_and_rank(&rest, self, &self->whole)
-                     : rank_block(&rest, self, &self->whole));
+    return is_first ? fill_and_rank(&rest, self, &self->whole)
+                    : rank_block(&rest, self, &self->whole);
 }
 
 static void close_source(const hr_call *call, source *self) {

@@ -127,6 +127,8 @@ def write_h5ad(path, x, obs, *, var=None, raw=None, layers=None, generation=8, *
             write_table(file, f"{start}var", names("r", raw.shape[1]), {"half": family}, generation)
             if generation >= 8:
                 _mark(file["raw"], generation, "raw", "0.1.0")
+        elif generation == 13:
+            _mark(file.create_dataset("raw", data=h5py.Empty("f4")), generation, "null", "0.1.0")
     return path
 
 

@@ -11,7 +11,7 @@ import pytest
 
 import headrace as hr
 from h5ad_files import FORMS, GENERATIONS, Categorical, names, write_h5ad
-from ranks import assert_agrees, assert_same, corpus_cases, counts, expected
+from ranks import assert_agrees, assert_same, corpus_cases, counts, expected, on_stand_in
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*looks like raw counts")
 
@@ -71,6 +71,8 @@ def test_real_files(corpus, tmp_path, device, name, column):
         with h5py.File(path := tmp_path / name, "r+") as file:
             file["obs"].attrs["column-order"] = [column]
             file["obs"][column] = np.arange(len(file["obs/_index"])) % 2
+    if name == "pbmc68k_reduced" and on_stand_in(device):
+        pytest.skip("its dense matrix is too large for the stand-in")
     assert_equals_anndata(path, read_h5ad(path), column, device)
 
 
@@ -213,7 +215,8 @@ def test_cells_by_their_columns(path):
 
 
 @pytest.mark.parametrize(
-    ("stored", "base"), [(2, 2), ([10], 10), (2.5, 2.5), (h5py.Empty("f4"), math.e), (None, math.e)]
+    ("stored", "base"),
+    [(2, 2), ([10], 10), (2.5, 2.5), (h5py.Empty("f4"), math.e), (np.nan, math.e), (None, math.e)],
 )
 def test_the_base_of_the_logs(path, stored, base):
     with h5py.File(path, "r+") as file:

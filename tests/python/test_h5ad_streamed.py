@@ -88,15 +88,24 @@ def test_any_shape_type_and_limit(tmp_path, scratch, seed):
     assert_same(result, hr.ranksum_h5ad(path, "group", **options))
 
 
+def test_a_higher_limit_never_fails(tmp_path):
+    """Here ranking one gene takes more than the matrix would leave, if that were read whole."""
+    x, labels = np.random.default_rng(0).random((200_000, 6)), np.arange(200_000) % 2
+    path = write_h5ad(tmp_path / "x.h5ad", x, labels, chunks=(10_000, 1))
+    whole = hr.ranksum(x, labels, outputs="u")
+    for limit in range(12 * MIB, 24 * MIB, 3 * MIB):
+        assert_same(hr.ranksum_h5ad(path, "group", outputs="u", memory_limit=limit), whole)
+
+
 @pytest.mark.parametrize("normalize", [False, True])
 @pytest.mark.parametrize("form", FORMS)
 def test_many_batches_of_groups_take_two_passes_at_most(tmp_path, scratch, form, normalize):
-    """The tables from which `top` chooses would take 33 MB."""
-    x, labels = counts(cells=1500, genes=1100, groups=750)
+    """The tables from which `top` chooses would take 10 MB."""
+    x, labels = counts(cells=800, genes=600, groups=400)
     chunks = (100, 50) if form == "dense" else (1000,)
     path = write_h5ad(tmp_path / "x.h5ad", FORMS[form](x), labels, chunks=chunks)
     options = {"top": 3, "normalize": normalize, "temp_dir": scratch}
-    result = hr.ranksum_h5ad(path, "group", memory_limit=16 * MIB, **options)
+    result = hr.ranksum_h5ad(path, "group", memory_limit=9 * MIB, **options)
     assert_same(result, hr.ranksum_h5ad(path, "group", **options))
     assert result.report.passes == (1 if normalize or form == "csr" else 2)
     assert result.report.spilled_bytes > 0
@@ -209,8 +218,8 @@ print(after - before, zlib.crc32(result.u))
 
 @pytest.mark.parametrize("form", FORMS)
 def test_peak_memory_stays_within_the_limit(tmp_path, scratch, form):
-    limit = 12 * MIB
-    x = np.tile(np.random.default_rng(0).integers(1, 999, (499, 500)).astype("f8") / 7, (24, 1))
+    limit = 8 * MIB
+    x = np.tile(np.random.default_rng(0).integers(1, 999, (499, 500)).astype("f8") / 7, (13, 1))
     labels = np.arange(len(x)) % 5
     path = write_h5ad(tmp_path / "large.h5ad", FORMS[form](x), labels)
     assert path.stat().st_size > 3 * limit
