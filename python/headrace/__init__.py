@@ -15,7 +15,7 @@ from headrace._errors import (
     UnsupportedError,
 )
 from headrace._files import ReadReport
-from headrace._fits import HDU, ReadReport, fits_info, read_fits
+from headrace._fits import HDU, fits_info, read_fits
 from headrace._h5ad import ranksum_h5ad
 from headrace._hdf5 import read_hdf5
 from headrace._operators import CudaSource

@@ -60,7 +60,7 @@ static bool seek_other(void *shared, uint64_t task, int32_t worker) {
 static hr_status seek_other_on_gpu(const hr_call *call, hr_counts_params params, uint32_t *found) {
     hr_context *context = call->context;
     const hr_gpu *gpu = context->gpu;
-    const uint64_t resident = gpu->multiprocessors * gpu->threads_per_multiprocessor;
+    const uint64_t resident = (uint64_t)gpu->multiprocessors * gpu->threads_per_multiprocessor;
     const uint64_t blocks = hr_divide_up(hr_min_u64(params.count, resident), HR_COUNTS_THREADS);
     const hr_launch launch = {
         "counts", "find_other_than_counts", (uint32_t)blocks, HR_COUNTS_THREADS, 0, call->stream};

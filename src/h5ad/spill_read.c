@@ -127,8 +127,9 @@ hr_status hr_spill_read(const hr_call *call, const hr_spill *spill, const hr_blo
     const uint64_t cursor_bytes = block->box.genes * sizeof *self.cursors;
     const uint64_t room = call->host_limit;
     HR_TRY(hr_rank_check_room(call, self.buffer_bytes + cursor_bytes, room, "reading genes back"));
-    self.runs = hr_min_u64(hr_min_u64(spill->piece_count, MOST_RUNS),
-                           hr_max_u64((room - self.buffer_bytes) / 2 / cursor_bytes, 1));
+    self.runs = hr_max_u64(hr_min_u64(hr_min_u64(spill->piece_count, MOST_RUNS),
+                                      (room - self.buffer_bytes) / 2 / cursor_bytes),
+                           1);
     hr_call narrowed = *call;
     narrowed.threads = hr_tasks_width(
         call, hr_min_u64(self.runs, (room - self.runs * cursor_bytes) / self.buffer_bytes));

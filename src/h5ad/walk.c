@@ -19,6 +19,9 @@ static hr_box widest_box(const hr_walk *walk, uint64_t least_cells, uint64_t roo
         (hr_max_u64(room, fixed) - fixed) / (hr_block_bytes(&walk->form, &one) - fixed);
     const uint64_t cells = hr_min_u64(least_cells, walk->whole.cells);
     const uint64_t genes = walk->whole.genes;
+    if (cells == 0 || genes == 0) {
+        return none;
+    }
     if (entries / cells < genes) {
         const uint64_t chunks = hr_max_u64(entries / cells / walk->chunk[1], 1);
         return dense_box(cells, hr_min_u64(chunks * walk->chunk[1], genes));
