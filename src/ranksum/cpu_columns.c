@@ -34,7 +34,7 @@ HR_INLINE hr_line dense_line(const hr_cells *matrix, uint32_t cell, uint32_t gen
 HR_INLINE hr_line row_at(const tiler *self, uint32_t place) {
     const hr_cells *matrix = &self->plan->job->matrix;
     const uint32_t cell = self->plan->job->design->order[place];
-    if (matrix->format == HR_MATRIX_DENSE) {
+    if (matrix->offsets == NULL) {
         return dense_line(matrix, cell, self->piece.first, matrix->gene_stride, self->piece.genes,
                           self->value_bytes);
     }
@@ -201,8 +201,9 @@ static void deal_column(const hr_cpu_plan *plan, uint32_t gene, const hr_ranker 
     const hr_design *design = plan->job->design;
     const hr_line_loops *loops = hr_line_loops_for(matrix->dtype);
     const size_t value_bytes = hr_dtype_size(matrix->dtype);
-    memcpy(ranker->column_starts, design->class_starts, design->classes * sizeof(uint32_t));
-    memcpy(ranker->column.ends, design->class_starts, design->classes * sizeof(uint32_t));
+    for (uint32_t each = 0; each < design->classes; each++) {
+        ranker->column_starts[each] = ranker->column.ends[each] = design->class_starts[each];
+    }
     if (design->members == 0) {
         return;
     }

@@ -136,7 +136,7 @@ static void size_pieces(hr_cpu_plan *plan, uint64_t most_genes, uint64_t all_wor
 
 /* Room for words must be there for every value, but only those without a bin touch it. */
 static uint64_t best_piece_genes(const hr_cpu_plan *plan, uint64_t all_words, double listed_share) {
-    const uint64_t words = (uint64_t)((double)all_words * listed_share) / plan->job->matrix.genes;
+    const uint64_t words = (uint64_t)((double)all_words * listed_share / plan->job->matrix.genes);
     const uint64_t part_bytes = sizeof(uint32_t) + (plan->has_bins ? sizeof *plan->tiles.bins : 0);
     const uint64_t gene_bytes =
         sizeof(hr_base_tally) +
@@ -176,10 +176,11 @@ hr_status hr_cpu_plan_make(const hr_call *call, hr_cpu_plan *plan) {
     plan->workers = call->threads;
     count_parts(plan);
     uint64_t all_words = 0;
-    for (uint32_t gene = 0; gene < matrix->genes; gene++) {
+    uint32_t gene = 0;
+    do {
         all_words += hr_gene_words(plan, gene);
         plan->column_words = (uint32_t)hr_max_u64(plan->column_words, hr_gene_words(plan, gene));
-    }
+    } while (++gene < matrix->genes);
     const double listed_share = plan->has_bins ? 1 - binned_share : 1;
     HR_TRY(fit_limit(call, plan, best_piece_genes(plan, all_words, listed_share), all_words));
 

@@ -55,7 +55,8 @@ TARGET HR_INLINE uint64_t NAMED(score_words)(const hr_words *words, const hr_bas
                 repeats = (repeats + 1) & (0 - (uint64_t)(word == before));
                 before = word;
                 const uint64_t length = not_above - below + repeats;
-                third_of_ties += length * (length + 1);
+                const uint64_t third = length * (length + 1);
+                third_of_ties += third;
             }
         }
     }
