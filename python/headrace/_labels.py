@@ -63,6 +63,8 @@ def _of_objects(labels: Any) -> Labels:
 
 
 def _of_numbers(labels: NDArray[Any]) -> Labels:
+    usual = np.float32 if labels.dtype.char == "e" else labels.dtype.newbyteorder("=")
+    labels = labels.astype(usual, copy=False)  # pandas takes neither float16 nor swapped bytes
     if labels.dtype.kind == "b":
         return Labels(np.array([False, True]), labels.astype(np.int32))
     if labels.dtype.kind in "iu" and labels.size:

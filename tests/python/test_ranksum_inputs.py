@@ -167,6 +167,8 @@ SPELLINGS = [
     (NUMBERS, pd.Series(labels_of(NUMBERS))),
     (NUMBERS, pd.CategoricalIndex(labels_of(NUMBERS))),
     ([-128, 0, 127], np.array(labels_of([-128, 0, 127]), "i1")),
+    (NUMBERS, np.array(labels_of(NUMBERS), ">i4")),
+    (FLOATS, np.array(labels_of(FLOATS), "f2")),
     (HUGE, np.array(labels_of(HUGE), "u8")),
     ([2, 10, "a"], labels_of([2, 10, "a"])),
 ]
@@ -191,7 +193,7 @@ def test_kinds_of_label(cases, codes):
     for names, labels in cases:
         result = hr.ranksum(X, labels)
         order = sorted(names, key=["", "é", "nan"].index) if "é" in names else names
-        assert result.groups.tolist() == order, labels
+        assert result.groups.tolist() == result.to_frame()["group"].unique().tolist() == order
         assert_agrees(hr.ranksum(X, labels, groups=names), tables, DEFAULTS)
 
 
