@@ -14,6 +14,7 @@ FOLDER is make_cells.py's, and its name starts with the workload's. `screen` is 
 
 import argparse
 import sys
+import traceback
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
@@ -114,8 +115,8 @@ def measure_rapids(cells: Cells, args: argparse.Namespace) -> None:
             time_series(
                 f"{name}.peer", peer, cell_peers.rapids_checker(cells, reference), args.runs
             )
-        except Exception as error:
-            print(f"# rapids-singlecell failed on {name}: {error!r}")
+        except Exception:
+            print(f"# rapids-singlecell failed on {name}: {traceback.format_exc(limit=-2)}")
             continue
         call = ranksum(cells, matrix, reference=reference, device="cuda")
         time_series(name, call, cells.checker(reference), args.runs)

@@ -181,7 +181,7 @@ static void *write_blocks(void *shared) {
 
 static bool write_rows(writer *self) {
     const markers *found = self->found;
-    self->row_bytes = self->groups.longest + self->genes.longest + self->gene_ids.longest +
+    self->row_bytes = 1 + self->groups.longest + self->genes.longest + self->gene_ids.longest +
                       found->column_count * (DECIMAL_MOST_BYTES + 1);
     self->block_places = 1 + BLOCK_BYTES / self->row_bytes;
     self->blocks = (markers_places(found) + self->block_places - 1) / self->block_places;
