@@ -1,10 +1,7 @@
 #include "codecs/fletcher.h"
 
-#include <endian.h>
-#include <string.h>
-
 enum {
-    LANES = 16, /* words that are summed side by side, for the compiler to vectorise */
+    LANES = 32, /* words that are summed side by side, for the compiler to vectorise */
     ROUND_BYTES = 2 * LANES,
     MOST_ROUNDS = 256 /* 256 x 257 / 2 x 65535 is below 2^32 */
 };
@@ -13,10 +10,9 @@ static void add_rounds(hr_fletcher *sums, const uint8_t *bytes, size_t rounds) {
     uint32_t words[LANES] = {0};
     uint32_t running[LANES] = {0};
     for (size_t round = 0; round < rounds; round++) {
-        uint16_t loaded[LANES];
-        memcpy(loaded, bytes + round * ROUND_BYTES, sizeof loaded);
+        const uint8_t *pairs = bytes + round * ROUND_BYTES;
         for (size_t lane = 0; lane < LANES; lane++) {
-            words[lane] += be16toh(loaded[lane]);
+            words[lane] += (uint32_t)pairs[2 * lane] << 8 | pairs[2 * lane + 1];
             running[lane] += words[lane];
         }
     }

@@ -100,9 +100,7 @@ static hr_status read_box(hr_h5_dataset *dataset, const hr_h5_box *box) {
     if (about->route == HR_H5_BY_CHUNKS && !is_slow_on_gpu) {
         const hr_h5_index *index = NULL;
         HR_TRY(get_index(box->call, dataset, &index));
-        if (index->is_complete) {
-            return hr_h5_load_chunks(box, dataset->source, index);
-        }
+        return hr_h5_load_chunks(box, dataset->source, index);
     }
     return hr_h5_read_pieces(box, dataset->id);
 }

@@ -44,16 +44,23 @@ static uint64_t times(uint64_t a, uint64_t b) {
 
 static hr_status describe_space(hid_t space, hr_h5_description *about, hr_error *error) {
     hsize_t extents[H5S_MAX_RANK];
-    const int ndim = H5Sget_simple_extent_dims(space, extents, NULL);
+    hsize_t limits[H5S_MAX_RANK];
+    const int ndim = H5Sget_simple_extent_dims(space, extents, limits);
     HR_H5_TRY(ndim, error, "corrupt metadata");
     if (H5Sget_simple_extent_type(space) == H5S_NULL) {
         return HR_FAIL(error, HR_ERROR_UNSUPPORTED, "it has no shape and no value");
     }
     about->info.ndim = ndim;
     about->elements = 1;
+    bool is_within_limits = true;
     for (int axis = 0; axis < ndim; axis++) {
         about->shape[axis] = (int64_t)hr_min_u64(extents[axis], INT64_MAX);
         about->elements = times(about->elements, extents[axis]);
+        is_within_limits &= extents[axis] <= limits[axis];
+    }
+    if (!is_within_limits) {
+        return HR_FAIL(error, HR_ERROR_FORMAT,
+                       "corrupt metadata: its shape exceeds its own maximum");
     }
     return about->elements <= HR_MAX_PIXELS
                ? HR_OK

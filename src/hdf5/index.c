@@ -2,6 +2,7 @@
 
 #include "hdf5/driver.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 enum {
@@ -121,12 +122,17 @@ hr_status hr_h5_index_create(const hr_call *call, hid_t dataset, const hr_h5_des
 #if H5_VERSION_GE(1, 14, 0)
     iterate(&self);
 #endif
-    const hr_status status = look_up_each(call, &self);
+    hr_status status = look_up_each(call, &self);
+    if (status == HR_OK && wants_more(&self)) {
+        status = HR_FAIL(call->error, HR_ERROR_FORMAT,
+                         "corrupt metadata: its index of chunks leads to only %" PRIu64
+                         " of %" PRIu64 " stored bytes",
+                         self.bytes, about->info.stored_bytes);
+    }
     if (status != HR_OK || self.index == NULL) {
         free(self.index);
         return status != HR_OK ? status : HR_FAIL_MEMORY(call->error);
     }
-    self.index->is_complete = self.bytes == about->info.stored_bytes;
     *index = self.index;
     return HR_OK;
 }

@@ -14,14 +14,12 @@ typedef struct hr_h5_chunk {
 
 /* The chunks that were written, by number. */
 typedef struct hr_h5_index {
-    /* False if they do not add up to the dataset's stored bytes, as when a writer was cut short.
-     * Then only libhdf5 can tell an unwritten chunk from a lost one. */
-    bool is_complete;
     size_t count;
     hr_h5_chunk chunks[];
 } hr_h5_index;
 
-/* Enters libhdf5 for short whiles, and can be cancelled between them. Release it with free. */
+/* Enters libhdf5 for short whiles, and can be cancelled between them. Release it with free.
+ * HR_ERROR_FORMAT if some stored chunks cannot be found, as they would pass for unwritten ones. */
 HR_NODISCARD hr_status hr_h5_index_create(const hr_call *call, hid_t dataset,
                                           const hr_h5_description *about, hr_h5_index **index);
 

@@ -77,6 +77,9 @@ static hr_status describe_number(hid_t type, hr_h5_description *about, bool *is_
         return HR_FAIL(error, HR_ERROR_UNSUPPORTED, "%ss of %zu bytes are not supported",
                        about->info.kind, H5Tget_size(type));
     }
+    if (H5Tget_precision(type) + (size_t)H5Tget_offset(type) > 8 * H5Tget_size(type)) {
+        return HR_FAIL(error, HR_ERROR_FORMAT, "corrupt metadata: its type's bits exceed its size");
+    }
     about->info.dtype = number.dtype;
     about->memory_type = number.native;
     about->is_big_endian = H5Tget_order(type) == H5T_ORDER_BE;

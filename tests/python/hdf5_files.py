@@ -1,6 +1,7 @@
 """HDF5 files written by h5py, which is also the oracle for reading them."""
 
 import io
+import tempfile
 
 import h5py
 import numpy as np
@@ -14,10 +15,11 @@ LZF = {"compression": "lzf"}
 
 def contents(fill, **options):
     """The bytes of a file, once fill(file) has written it."""
-    stream = io.BytesIO()
-    with h5py.File(stream, "w", **options) as file:
-        fill(file)
-    return stream.getvalue()
+    with tempfile.TemporaryFile() as stream:
+        with h5py.File(stream, "w", **options) as file:
+            fill(file)
+        stream.seek(0)
+        return stream.read()
 
 
 def holding(values, file_options=None, **options):

@@ -109,7 +109,8 @@ def test_storage_that_needs_no_index(device, version):
     early["dcpl"].set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
     compact = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
     compact.set_layout(h5py.h5d.COMPACT)
-    for options in ({}, {"chunks": (6, 8), **GZIP}, early, {"dcpl": compact}):
+    roomy = {"maxshape": (20, 20), **early}
+    for options in ({}, {"chunks": (6, 8), **GZIP}, early, roomy, {"dcpl": compact}):
         check(holding(values, FORMATS[version] | {"userblock_size": 512}, **options), device)
 
 
@@ -118,10 +119,9 @@ def test_a_file_with_bytes_put_before_it(device):
         check(bytes(2048) + holding(noise(20, "i4"), **options), device)
 
 
-def test_a_paged_file(device, tmp_path):
-    with h5py.File(tmp_path / "paged.h5", "w", fs_strategy="page", **FORMATS["new"]) as file:
-        file.create_dataset("x", data=noise(90, "i4"), chunks=(40,))
-    assert decoded_on(check(tmp_path / "paged.h5", device), device) == 3
+def test_a_paged_file(device):
+    source = holding(noise(90, "i4"), {"fs_strategy": "page", **FORMATS["new"]}, chunks=(40,))
+    assert decoded_on(check(source, device), device) == 3
 
 
 @pytest.mark.parametrize("version", FORMATS)
@@ -229,6 +229,19 @@ def test_reading_into_bools():
     assert_same(hr.read_hdf5(holding(flags), out=np.zeros(3, bool)), flags)
     with pytest.raises(ValueError, match="out is bool"):
         hr.read_hdf5(holding(noise(3, "u1")), out=np.zeros(3, bool))
+
+
+@pytest.mark.parametrize("pipeline", PIPELINES)
+@pytest.mark.parametrize("chunks", [(36_622,), (301, 63)])
+def test_enough_chunks_to_fill_a_gpu(gpu, pipeline, chunks):
+    if "stand-in" in hr.devices()[1].name:
+        pytest.skip("too large for the stand-in driver")
+    values = np.log1p(np.random.default_rng(0).poisson(3, 12_000_000), dtype="f4")
+    values[:500_000] = noise(500_000, "f4")
+    values = values.reshape((-1, 3000)[: len(chunks)])
+    source = holding(values, chunks=chunks, **PIPELINES[pipeline])
+    for limit in (None, 16 << 20):
+        assert_same(read(source, device=gpu, memory_limit=limit), values)
 
 
 def test_many_chunks_in_several_windows():

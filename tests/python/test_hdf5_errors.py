@@ -103,6 +103,18 @@ def test_a_corrupt_chunk_index_is_not_taken_for_unwritten_chunks(refused):
     source = holding(VALUES, chunks=(2, 50))
     assert source.count(b"TREE\x01") == 1
     refused(source.replace(b"TREE\x01", b"TRUE\x01"), hr.FormatError, "/x: corrupt metadata")
+    key = np.array([2, 0, 0], "<u8").tobytes()
+    assert source.count(key) == 1
+    lost = source.replace(key, np.array([8, 0, 0], "<u8").tobytes())
+    refused(lost, hr.FormatError, "/x: corrupt metadata")
+
+
+def test_a_corrupt_shape(refused):
+    source = holding(VALUES, chunks=(2, 50))
+    shape_and_limits = np.array([6, 50, 6, 50], "<u8").tobytes()
+    assert source.count(shape_and_limits) == 1
+    damaged = source.replace(shape_and_limits, b"\x46" + shape_and_limits[1:])
+    refused(damaged, hr.FormatError, "x: corrupt metadata")
 
 
 def test_a_chunk_past_the_end_of_the_file(refused):
@@ -110,7 +122,7 @@ def test_a_chunk_past_the_end_of_the_file(refused):
     with opened(source) as file:
         address = file["x"].id.get_chunk_info(1).byte_offset.to_bytes(8, "little")
     damaged = source.replace(address, (len(source) - 1).to_bytes(8, "little"))
-    refused(damaged, hr.FormatError, "/x: .*(past its end|overflow)")
+    refused(damaged, hr.FormatError, "/x: .*(past its end|index of chunks)")
 
 
 def zipped(name):
