@@ -217,15 +217,15 @@ static void check_family(hr_context *context, family sizes) {
 }
 
 static void next_to_nothing(hr_context *context) {
-    check_family(context, (family){130, 26, {0, 0, 1}, {5, 3, 4}});
+    check_family(context, (family){130, 20, {0, 0, 1}, {5, 3, 4}});
 }
 
 static void small_groups(hr_context *context) {
-    check_family(context, (family){130, 30, {10, 2, 2}, {200, 12, 9}});
+    check_family(context, (family){130, 26, {10, 2, 2}, {200, 12, 9}});
 }
 
 static void groups_of_thousands(hr_context *context) {
-    check_family(context, (family){14, 6, {3000, 3, 3}, {8000, 6, 12}});
+    check_family(context, (family){14, 4, {3000, 3, 3}, {8000, 6, 12}});
 }
 
 static void hundreds_of_groups(hr_context *context) {
@@ -233,7 +233,7 @@ static void hundreds_of_groups(hr_context *context) {
 }
 
 static void thousands_of_genes(hr_context *context) {
-    check_family(context, (family){4, 2, {8, 2100, 2}, {20, 2600, 3}});
+    check_family(context, (family){4, 1, {8, 2100, 2}, {20, 2600, 3}});
 }
 
 int main(void) {

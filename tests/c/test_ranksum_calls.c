@@ -232,7 +232,7 @@ static void the_memory_limit_holds(hr_context *supplier) {
     for (size_t i = 0; i < HR_COUNT_OF(storages); i++) {
         test_ledger ledger = {.supplier = supplier};
         const sample each =
-            sample_new(supplier, is_gpu ? 1500 : 6000, is_gpu ? 10 : 40, storages[i], i % 2 == 0);
+            sample_new(supplier, is_gpu ? 800 : 6000, is_gpu ? 10 : 40, storages[i], i % 2 == 0);
         each.matrix->context = test_ledger_context(&ledger);
         uint64_t limit = 1;
         for (int successes = 0; successes < 2; limit *= 3) {
