@@ -30,6 +30,8 @@ typedef struct transfer {
     hr_slot *slots[2 * MOST_BATCH_SLOTS];
     void *scratch; /* one slot's worth on the GPU, if the elements are not dense there */
     uint64_t scratch_bytes;
+    const hr_upload_maker *maker; /* of the bytes to upload, in place of `host` */
+    atomic_bool maker_gave_up;
     uint64_t huge_pages;  /* that the host's elements span */
     uint64_t batch_start; /* of the one that the threads work on */
 } transfer;
@@ -44,7 +46,7 @@ static uint64_t batch_end(const transfer *self, uint64_t start) {
 }
 
 static bool move_share(void *shared, uint64_t task, int32_t worker) {
-    const transfer *self = shared;
+    transfer *self = shared;
     const uint64_t size = self->host.element_bytes;
     const uint64_t start = self->batch_start + task * SHARE_BYTES;
     const uint64_t bytes = hr_min_u64(SHARE_BYTES, self->bytes - start);
@@ -56,7 +58,12 @@ static bool move_share(void *shared, uint64_t task, int32_t worker) {
     _Alignas(UNCACHED_ALIGNMENT) uint8_t bounce[BOUNCE_BYTES];
     for (uint64_t done = 0; done < bytes; done += BOUNCE_BYTES) {
         const uint64_t part = hr_min_u64(BOUNCE_BYTES, bytes - done);
-        hr_flat_gather(&self->host, (start + done) / size, part / size, bounce);
+        if (self->maker == NULL) {
+            hr_flat_gather(&self->host, (start + done) / size, part / size, bounce);
+        } else if (!self->maker->make(self->maker->state, start + done, part, bounce)) {
+            atomic_store(&self->maker_gave_up, true);
+            return false;
+        }
         hr_copy_uncached(pinned + done, bounce, hr_round_up(part, UNCACHED_ALIGNMENT),
                          self->call->context->simd);
     }
@@ -134,6 +141,10 @@ static hr_status run_batches(transfer *self) {
             HR_TRY(queue_batch(self, end));
         }
         HR_TRY(move_batch_on_host(self, start));
+        if (atomic_load(&self->maker_gave_up)) {
+            self->bytes = start;
+            return HR_OK;
+        }
         if (self->uploads) {
             HR_TRY(queue_batch(self, start));
         }
@@ -184,4 +195,15 @@ hr_status hr_copy_transfer(const hr_call *call, const hr_view *source, const hr_
         HR_TRY(hr_wait_after(call, HR_OK)); /* work on the stream may still be writing it */
     }
     return run_staged(&self);
+}
+
+hr_status hr_upload_made(const hr_call *call, const hr_upload_maker *maker, void *to,
+                         uint64_t *bytes) {
+    const int64_t extent = (int64_t)*bytes;
+    const hr_view destination = {to, call->context->device, HR_UINT8, 1, &extent, NULL};
+    transfer self = {.call = call, .uploads = true, .bytes = *bytes, .maker = maker};
+    hr_flat_in_c_order(&destination, &self.gpu);
+    const hr_status status = run_staged(&self);
+    *bytes = self.bytes;
+    return status;
 }

@@ -26,13 +26,12 @@ static hr_status launch_walk(const hr_call *call, const char *kernel, hr_walk *w
     if (walk->lines == 0) {
         return HR_OK;
     }
-    const hr_gpu *gpu = call->context->gpu;
     const uint64_t useful = hr_divide_up(entries / walk->lines + 1, THREAD_ENTRIES);
     for (walk->team_bits = 0; 1U << walk->team_bits < hr_min_u64(useful, HR_RANK_THREADS);) {
         walk->team_bits++;
     }
     const uint64_t threads = (uint64_t)walk->lines << walk->team_bits;
-    const uint64_t resident = (uint64_t)gpu->multiprocessors * gpu->threads_per_multiprocessor;
+    const uint64_t resident = hr_work_resident_threads(call);
     walk->parts = (uint32_t)hr_min_u64(hr_divide_up(useful, HR_RANK_THREADS),
                                        hr_divide_up(4 * resident, threads));
     return hr_work_launch(

@@ -1,4 +1,4 @@
-/* What the host passes to the kernels of bucket.cu and compare.cu.
+/* What the host passes to the kernels of gpu_narrow.cu, bucket.cu and compare.cu.
  *
  * A piece is a range of genes, and a segment one class in one of its genes: number gene x classes +
  * class. Values from 0 to bins - 1 are only counted. All others become keys, which are put together
@@ -54,6 +54,13 @@ typedef struct hr_survey_params {
     hr_findings *findings;
     uint64_t *gene_entries; /* of a CSR matrix, or NULL */
 } hr_survey_params;
+
+typedef struct hr_widen_params {
+    const uint16_t *numbers;
+    uint64_t count;
+    void *elements;
+    hr_dtype dtype; /* of 4 or 8 bytes */
+} hr_widen_params;
 
 typedef struct hr_buckets {
     uint32_t first_gene;

@@ -8,8 +8,9 @@
 
 /* Of a piece's keys or segments, which are numbered in 32 bits. One gene has fewer than 2^31. */
 #define MOST_NUMBERED ((uint64_t)1 << 30)
-#define TILE_WAVES 8 /* tiles differ in length, so the GPU gets more warps than it holds at once   \
-                      */
+#define TILE_WAVES                                                                                 \
+    8 /* tiles differ in length, so the GPU gets more warps than it holds at once                  \
+       */
 
 typedef struct key_kernels {
     const char *baseline;
@@ -165,8 +166,7 @@ static hr_status queue_results(const hr_call *call, const ranking *self) {
         HR_TRY(sort_keys(call, self, buckets->keys, buckets->starts, self->segments));
     }
     const key_kernels *kernels = &kernels_by_width[self->key_bytes == sizeof(uint64_t)];
-    const hr_gpu *gpu = call->context->gpu;
-    const uint64_t resident = (uint64_t)gpu->multiprocessors * gpu->threads_per_multiprocessor;
+    const uint64_t resident = hr_work_resident_threads(call);
     HR_TRY(hr_work_launch(call, "compare", kernels->baseline,
                           (uint64_t)buckets->genes * HR_BASELINE_THREADS, HR_BASELINE_THREADS,
                           params));

@@ -10,6 +10,11 @@ hr_status hr_work_launch(const hr_call *call, const char *module, const char *ke
     return threads != 0 ? hr_gpu_launch(call->context->gpu, &launch, params, call->error) : HR_OK;
 }
 
+uint64_t hr_work_resident_threads(const hr_call *call) {
+    const hr_gpu *gpu = call->context->gpu;
+    return (uint64_t)gpu->multiprocessors * gpu->threads_per_multiprocessor;
+}
+
 hr_status hr_work_clear(const hr_call *call, void *memory, uint64_t bytes) {
     return HR_CU(call->context->gpu->driver, call->error, cuMemsetD8Async, memory, 0, bytes,
                  call->stream);

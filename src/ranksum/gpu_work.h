@@ -8,6 +8,9 @@
 HR_NODISCARD hr_status hr_work_launch(const hr_call *call, const char *module, const char *kernel,
                                       uint64_t threads, uint32_t block_threads, const void *params);
 
+/* How many threads the GPU holds at once. */
+uint64_t hr_work_resident_threads(const hr_call *call);
+
 HR_NODISCARD hr_status hr_work_clear(const hr_call *call, void *memory, uint64_t bytes);
 
 /* These two are complete when they return. */

@@ -7,6 +7,7 @@
 #include "cuda/staging.h"
 #include "ops/copy.h"
 #include "ops/result.h"
+#include "ranksum/gpu_narrow.h"
 #include "ranksum/gpu_piece.h"
 #include "ranksum/gpu_work.h"
 #include "ranksum/matrix.h"
@@ -134,10 +135,10 @@ static hr_status upload_sparse(const hr_call *call, const hr_cells *from, hr_cel
     to->values = (const char *)to->indices + hr_round_up(index_bytes, sizeof(uint64_t));
     hr_stage stage;
     hr_call half = hr_call_stage(call, &stage, 0, 0.5);
-    HR_TRY(hr_work_upload(&half, (void *)to->indices, from->indices, index_bytes));
+    HR_TRY(
+        hr_upload_narrowed(&half, (void *)to->indices, from->indices, entries, from->index_dtype));
     half = hr_call_stage(call, &stage, 0.5, 1);
-    return hr_work_upload(&half, (void *)to->values, from->values,
-                          entries * hr_dtype_size(from->dtype));
+    return hr_upload_narrowed(&half, (void *)to->values, from->values, entries, from->dtype);
 }
 
 /* A sparse matrix's offsets start from 0. */
@@ -151,13 +152,14 @@ static hr_status rank_uploaded(const hr_call *call, const hr_rank_job *job,
     resident.matrix.device = call->context->device;
     resident.matrix.values = memory;
     hr_stage stage;
-    hr_call part = hr_call_stage(call, &stage, 0, UPLOAD_SHARE);
+    hr_call rest = *call;
+    rest.device_limit -= bytes;
+    hr_call part = hr_call_stage(&rest, &stage, 0, UPLOAD_SHARE);
     hr_status status = job->matrix.format == HR_MATRIX_DENSE
                            ? upload_dense(&part, &job->matrix, &resident.matrix)
                            : upload_sparse(&part, &job->matrix, &resident.matrix);
     if (status == HR_OK) {
-        part = hr_call_stage(call, &stage, UPLOAD_SHARE, 1);
-        part.device_limit -= bytes;
+        part = hr_call_stage(&rest, &stage, UPLOAD_SHARE, 1);
         status = rank_resident(&part, &resident, gene_starts);
     }
     hr_call_release(call, memory, bytes);
