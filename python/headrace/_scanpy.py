@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -62,6 +63,14 @@ def _as_records(table: NDArray[Any], fields: list[str]) -> Any:
     return np.ndarray(len(table), dtype, table).view(np.recarray)
 
 
+def _names(genes: NDArray[Any], indices: NDArray[Any]) -> NDArray[Any]:
+    """Row by row, so that other threads get turns with the GIL. "clip" spares NumPy a buffer."""
+    names = np.empty(indices.shape, object)
+    for row, places in zip(names, indices, strict=True):
+        genes.take(places, out=row, mode="clip")
+    return names
+
+
 def _ranked(result: RankSumResult, ranks: int, threads: int | None) -> dict[str, Any]:
     """scanpy's record arrays. This overwrites `result`: new memory takes longer to touch than a
     table does to transpose, so each goes where an earlier one was."""
@@ -80,14 +89,20 @@ def _ranked(result: RankSumResult, ranks: int, threads: int | None) -> dict[str,
         for name in ("gene_indices", *_OUTPUTS)
     )
     indices_by_rank = transposed(indices)
+
+    def numbers() -> dict[str, Any]:
+        return {
+            "scores": transposed(narrowed(z)),
+            "pvals": transposed(p, z),
+            "pvals_adj": transposed(p_adjusted, p),
+            "logfoldchanges": transposed(narrowed(fold_change)),
+        }
+
     assert result.genes is not None
-    tables = {
-        "names": result.genes[indices_by_rank],
-        "scores": transposed(narrowed(z), indices_by_rank),
-        "pvals": transposed(p, z),
-        "pvals_adj": transposed(p_adjusted, p),
-        "logfoldchanges": transposed(narrowed(fold_change)),
-    }
+    # The names need the GIL throughout, and take longer than all the numbers.
+    with ThreadPoolExecutor(1) as beside:
+        pending = beside.submit(numbers)
+        tables = {"names": _names(result.genes, indices_by_rank), **pending.result()}
     fields = [str(group) for group in result.groups]
     return {key: _as_records(table, fields) for key, table in tables.items()}
 
