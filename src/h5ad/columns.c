@@ -163,8 +163,9 @@ static hr_status read_column(hr_visit *visit, const hr_h5ad *file, bool is_obs, 
     if (table.id == 0) {
         return HR_FAIL(visit->error, HR_ERROR_FORMAT, "%s is missing", table.path);
     }
-    HR_TRY((hr_node_is_group(table) ? read_member : read_field)(visit, table, name, read));
     const int64_t rows = is_obs ? file->matrix.cells : file->matrix.genes;
+    visit->rows = (uint64_t)rows;
+    HR_TRY((hr_node_is_group(table) ? read_member : read_field)(visit, table, name, read));
     if (read->values.count != (uint64_t)rows) {
         return HR_FAIL(visit->error, HR_ERROR_FORMAT,
                        "%s has %" PRIu64 " rows, but %s has %" PRId64 " %s", read->path,

@@ -120,6 +120,7 @@ static hr_status read_offsets(hr_visit *visit, hr_h5ad *file, hr_node node, int6
     const uint64_t lines = hr_h5ad_lines(&file->matrix);
     const char *line = file->matrix.format == HR_MATRIX_CSC ? "gene" : "cell";
     hr_values stored;
+    visit->rows = lines;
     HR_TRY(hr_visit_read(visit, node, NULL, &stored));
     if (stored.count != lines + 1 || stored.kind != HR_H5AD_INTEGER) {
         return HR_FAIL(visit->error, HR_ERROR_FORMAT,

@@ -6,7 +6,9 @@
 #include <string.h>
 
 enum {
-    LIST_BYTES = 700 /* leaves 300 of a message for the file's name and the cause */
+    LIST_BYTES = 700, /* leaves 300 of a message for the file's name and the cause */
+    /* Unused categories may outnumber the rows, but a damaged length must not fill the memory. */
+    MOST_BEYOND_ROWS = 1 << 24
 };
 
 typedef struct hr_held_id {
@@ -179,9 +181,13 @@ static hr_status read_values(const reading *self) {
     hr_values *values = self->values;
     const hssize_t count = H5Sget_simple_extent_npoints(self->space);
     HR_TRY(check(visit, self->node, count));
-    if (H5Sget_simple_extent_ndims(self->space) > 1 || count > (hssize_t)INT32_MAX + 1) {
+    if (H5Sget_simple_extent_ndims(self->space) > 1) {
+        return HR_FAIL(visit->error, HR_ERROR_FORMAT, "%s should have one axis", self->node.path);
+    }
+    if ((uint64_t)count > hr_min_u64(visit->rows + MOST_BEYOND_ROWS, (uint64_t)INT32_MAX + 1)) {
         return HR_FAIL(visit->error, HR_ERROR_FORMAT,
-                       "%s should have one axis, of at most 2^31 elements", self->node.path);
+                       "%s claims %" PRIu64 " elements, far more than the matrix has use for",
+                       self->node.path, (uint64_t)count);
     }
     *values = (hr_values){.count = (uint64_t)count,
                           .items = hr_arena_take(&visit->arena, (uint64_t)count, sizeof(hr_value))};

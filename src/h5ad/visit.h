@@ -13,6 +13,7 @@ typedef struct hr_visit {
     const hr_hdf5 *file;
     hr_arena arena;
     struct hr_held_id *held;
+    uint64_t rows;      /* about how many elements are expected of what is read next */
     bool is_file_named; /* by the message already */
     hr_error *error;
 } hr_visit;

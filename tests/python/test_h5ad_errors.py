@@ -110,6 +110,12 @@ def test_parts_that_disagree(path, refusal, name, value, message):
     assert refusal(hr.FormatError, path).startswith(message)
 
 
+def test_a_damaged_length_is_not_read(path, refusal):
+    with h5py.File(path, "r+") as file:
+        file.create_dataset("obs/long", (2**30,), "i1", chunks=(100,))
+    assert refusal(hr.FormatError, path, "long").startswith(f"obs/long claims {2**30} elements")
+
+
 def test_a_file_without_x(path, refusal):
     whole = hr.ranksum_h5ad(path, "group")
     with h5py.File(path, "r+") as file:
