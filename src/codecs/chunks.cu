@@ -112,7 +112,11 @@ HR_DEVICE void place_values(const hr_place_params &params, const hr_tile &tile,
     const bool is_native = tile.byte_order == HR_BYTES_LITTLE_ENDIAN &&
                            reinterpret_cast<uintptr_t>(values) % sizeof(Bits) == 0;
     const Bits fill = tile.blank;
-    const hr_value_bytes bytes = hr_value_bytes_of(&tile, values, sizeof(Bits));
+    const int64_t plane = tile.count;
+    const hr_value_bytes bytes =
+        tile.byte_order == HR_BYTES_LOW_PLANES
+            ? hr_value_bytes{values + (sizeof(Bits) - 1) * plane, 1, -plane}
+            : hr_value_bytes_of(tile, values, sizeof(Bits));
     const hr_crop_axis across = params.crop.axis[0];
     const uint64_t count = tile.count;
     const uint32_t start = tile.first;

@@ -20,11 +20,13 @@ HR_INLINE void place_run(const hr_tile *tile, const uint8_t *values, uint64_t fi
         fill(pixels, count, (uint64_t)tile->blank, width);
     } else if (tile->byte_order == HR_BYTES_LITTLE_ENDIAN) {
         memcpy(pixels, values + first * width, count * width);
+    } else if (tile->byte_order == HR_BYTES_BIG_ENDIAN) {
+        reorder(values + first * width, pixels, count, HR_BYTES_BIG_ENDIAN, 0, false, width);
     } else {
-        const hr_value_bytes bytes = hr_value_bytes_of(tile, values, width);
-        const bool planar = hr_tile_is_planar(tile);
-        reorder(planar ? bytes.top + first : values + first * width, pixels, count,
-                planar ? HR_BYTES_PLANES : HR_BYTES_BIG_ENDIAN, bytes.byte_step, false, width);
+        const bool rises = tile->byte_order == HR_BYTES_LOW_PLANES;
+        const int64_t plane = (int64_t)tile->count;
+        reorder(values + first + (rises ? (width - 1) * tile->count : 0), pixels, count,
+                HR_BYTES_PLANES, rises ? -plane : plane, false, width);
     }
 }
 

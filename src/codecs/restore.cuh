@@ -97,6 +97,24 @@ HR_DEVICE void hr_store_pixel(const hr_decode_params &params, const hr_tile &til
     }
 }
 
+/* Byte k of value i, most significant first, is at top[i x value_step + k x byte_step]. */
+struct hr_value_bytes {
+    const uint8_t *top;
+    uint32_t value_step;
+    int64_t byte_step;
+};
+
+HR_DEVICE hr_value_bytes hr_value_bytes_of(const hr_tile &tile, const uint8_t *values,
+                                           uint32_t width) {
+    if (tile.byte_order == HR_BYTES_PLANES) {
+        return {values, 1, static_cast<int64_t>(tile.count)};
+    }
+    if (tile.byte_order == HR_BYTES_LITTLE_ENDIAN) {
+        return {values + width - 1, width, -1};
+    }
+    return {values, width, 1};
+}
+
 template <typename Bits>
 HR_DEVICE Bits hr_value_at(const hr_value_bytes &bytes, uint32_t index, uint32_t width) {
     const uint8_t *top = bytes.top + static_cast<uint64_t>(index) * bytes.value_step;
@@ -256,8 +274,8 @@ HR_DEVICE void hr_restore_values(const hr_decode_params &params, const hr_tile &
 HR_DEVICE void hr_restore_tile(const hr_decode_params &params, const hr_tile &tile,
                                const uint8_t *values, uint32_t width, const hr_team &team) {
     hr_pixel_cursor next = {tile.first, tile.dither};
-    hr_restore_values(params, tile, next, hr_value_bytes_of(&tile, values, width), tile.count,
-                      width, team);
+    hr_restore_values(params, tile, next, hr_value_bytes_of(tile, values, width), tile.count, width,
+                      team);
 }
 
 #endif

@@ -147,24 +147,6 @@ HR_INLINE uint32_t hr_tile_width_for(const hr_tile *tile, uint64_t bytes) {
     return 0;
 }
 
-/* Byte k of value i, most significant first, is at top[i x value_step + k x byte_step]. */
-typedef struct hr_value_bytes {
-    const uint8_t *top;
-    uint32_t value_step;
-    int64_t byte_step;
-} hr_value_bytes;
-
-HR_INLINE hr_value_bytes hr_value_bytes_of(const hr_tile *tile, const uint8_t *values,
-                                           uint32_t width) {
-    const bool planar = hr_tile_is_planar(tile);
-    const int64_t step = planar ? (int64_t)tile->count : 1;
-    const bool low_first =
-        tile->byte_order == HR_BYTES_LITTLE_ENDIAN || tile->byte_order == HR_BYTES_LOW_PLANES;
-    const hr_value_bytes bytes = {low_first ? values + step * (width - 1) : values,
-                                  planar ? 1 : width, low_first ? -step : step};
-    return bytes;
-}
-
 /* The cause, as the end of a message. */
 const char *hr_fault_text(hr_fault fault);
 
