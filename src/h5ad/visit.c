@@ -211,6 +211,19 @@ static hr_status read_values(const reading *self) {
                    values->items);
 }
 
+/* On chunks that have another number of axes than their dataset, libhdf5 1.10 fills the memory. */
+static hr_status check_chunks(const reading *self) {
+    hid_t creation = 0;
+    hsize_t shape[H5S_MAX_RANK];
+    HR_TRY(hold(self, H5Dget_create_plist(self->node.id), &creation));
+    if (H5Pget_layout(creation) == H5D_CHUNKED &&
+        H5Pget_chunk(creation, H5S_MAX_RANK, shape) != H5Sget_simple_extent_ndims(self->space)) {
+        return HR_FAIL(self->visit->error, HR_ERROR_FORMAT, "%s: its chunks do not fit its shape",
+                       self->node.path);
+    }
+    return HR_OK;
+}
+
 hr_status hr_visit_read(hr_visit *visit, hr_node node, const char *field, hr_values *values) {
     if (!hr_node_is_dataset(node)) {
         return HR_FAIL(visit->error, HR_ERROR_FORMAT, "%s is not a dataset", node.path);
@@ -218,6 +231,7 @@ hr_status hr_visit_read(hr_visit *visit, hr_node node, const char *field, hr_val
     HR_TRY(blame_node(visit, node, hr_h5_check_storage(visit->file, node.id, visit->error)));
     reading self = {.visit = visit, .node = node, .field = field, .values = values};
     HR_TRY(hold(&self, H5Dget_space(node.id), &self.space));
+    HR_TRY(check_chunks(&self));
     HR_TRY(hold(&self, H5Dget_type(node.id), &self.type));
     if (field != NULL) {
         const int member = H5Tget_member_index(self.type, field);

@@ -116,6 +116,16 @@ def test_a_damaged_length_is_not_read(path, refusal):
     assert refusal(hr.FormatError, path, "long").startswith(f"obs/long claims {2**30} elements")
 
 
+def test_chunks_that_do_not_fit_a_damaged_shape(path, refusal):
+    with h5py.File(path, "r+") as file:
+        file.create_dataset("obs/flat", data=np.arange(77), chunks=(77,))
+    rest = bytes([1, 0, 0, 0, 0, 0]) + (77).to_bytes(8, "little")  # after the version and the rank
+    contents = path.read_bytes()
+    assert contents.count(b"\1\1" + rest) == 1
+    path.write_bytes(contents.replace(b"\1\1" + rest, b"\1\0" + rest))
+    assert refusal(hr.FormatError, path, "flat").startswith("obs/flat: ")
+
+
 def test_a_file_without_x(path, refusal):
     whole = hr.ranksum_h5ad(path, "group")
     with h5py.File(path, "r+") as file:
