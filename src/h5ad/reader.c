@@ -4,13 +4,16 @@
 #include "h5ad/counts.h"
 #include "h5ad/inspect.h"
 #include "h5ad/normalize.h"
+#include "ranksum/gpu_work.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 /* What the loader has by default, and gains nothing beyond. */
 #define MOST_HOST_BYTES (256 * HR_MIB)
 #define MOST_DEVICE_BYTES (1024 * HR_MIB)
-#define READING_SHARE 0.9 /* of a part's progress; the rest is for looking at it */
+#define LEAST_DETOUR_BYTES (4 * HR_MIB) /* fewer have too few chunks to occupy a GPU */
+#define READING_SHARE 0.9               /* of a part's progress; the rest is for looking at it */
 
 hr_reader hr_reader_of(const hr_h5ad *file, bool checks_indices, double *totals) {
     const hr_dtype dtype = file->matrix.dtype;
@@ -36,24 +39,53 @@ static uint64_t first_line(const hr_block *block) {
     return block->form.format == HR_MATRIX_CSC ? block->box.first_gene : block->box.first_cell;
 }
 
-/* Reads the block's part of a dataset into `part`, or into the block's room for other types. */
-static hr_status read_part(const hr_call *call, const hr_h5ad *file, hr_h5_dataset *dataset,
-                           const hr_block *block, hr_numbers part, hr_numbers *read) {
+static hr_status read_box(const hr_call *call, const hr_h5ad *file, hr_h5_dataset *dataset,
+                          const hr_block *block, hr_device_kind place, void *to) {
     const hr_box *box = &block->box;
-    const hr_dtype dtype = hr_h5_dataset_info(dataset)->dtype;
-    void *to = dtype == part.dtype ? (void *)part.data : block->stored;
-    *read = (hr_numbers){to, dtype, box->entries};
-    hr_stage stage;
-    hr_call reading = hr_call_stage(call, &stage, 0, READING_SHARE);
+    hr_call reading = *call;
     reading.host_limit = hr_min_u64(reading.host_limit, MOST_HOST_BYTES);
     reading.device_limit = hr_min_u64(reading.device_limit, MOST_DEVICE_BYTES);
     if (block->form.format != HR_MATRIX_DENSE) {
         return hr_h5_read_range(&reading, dataset, file->offsets[first_line(block)], box->entries,
-                                block->device.kind, to);
+                                place, to);
     }
     const uint64_t start[] = {box->first_cell, box->first_gene};
     const uint64_t extent[] = {box->cells, box->genes};
-    return hr_h5_read_box(&reading, dataset, start, extent, block->device.kind, to, NULL);
+    return hr_h5_read_box(&reading, dataset, start, extent, place, to, NULL);
+}
+
+/* A GPU inflates a block and sends it back in a third of the time that 16 threads inflate it. */
+static hr_status read_by_way_of_gpu(const hr_call *call, const hr_h5ad *file,
+                                    hr_h5_dataset *dataset, const hr_block *block, void *to,
+                                    uint64_t bytes) {
+    void *on_gpu = NULL;
+    HR_TRY(hr_call_allocate(call, bytes, &on_gpu));
+    hr_call rest = *call;
+    rest.device_limit -= bytes;
+    hr_status status = read_box(&rest, file, dataset, block, HR_DEVICE_CUDA, on_gpu);
+    if (status == HR_OK) {
+        const hr_call quiet = hr_call_quietly(call);
+        status = hr_work_download(&quiet, to, on_gpu, bytes);
+    }
+    hr_call_release(call, on_gpu, bytes);
+    return status;
+}
+
+/* Reads the block's part of a dataset into `part`, or into the block's room for other types. */
+static hr_status read_part(const hr_call *call, const hr_h5ad *file, hr_h5_dataset *dataset,
+                           const hr_block *block, hr_numbers part, hr_numbers *read) {
+    const hr_hdf5_dataset *info = hr_h5_dataset_info(dataset);
+    void *to = info->dtype == part.dtype ? (void *)part.data : block->stored;
+    *read = (hr_numbers){to, info->dtype, block->box.entries};
+    const uint64_t bytes = read->count * hr_dtype_size(read->dtype);
+    hr_stage stage;
+    const hr_call reading = hr_call_stage(call, &stage, 0, READING_SHARE);
+    if (call->context->gpu != NULL && block->device.kind == HR_DEVICE_CPU &&
+        strstr(info->filters, "gzip") != NULL && bytes >= LEAST_DETOUR_BYTES &&
+        bytes <= call->device_limit / 2) {
+        return read_by_way_of_gpu(&reading, file, dataset, block, to, bytes);
+    }
+    return read_box(&reading, file, dataset, block, block->device.kind, to);
 }
 
 static hr_status check_indices(const hr_call *call, const hr_h5ad *file, const hr_block *block,

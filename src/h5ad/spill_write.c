@@ -256,8 +256,7 @@ static bool close_file(void *spill, uint64_t task, int32_t worker) {
 
 /* On threads, since a close frees all the pages of its file. */
 void hr_spill_close(const hr_call *call, hr_spill *spill) {
-    hr_call quiet = *call;
-    quiet.progress = NULL;
+    const hr_call quiet = hr_call_quietly(call);
     const hr_status never_fails =
         hr_tasks_run(&quiet, (uint64_t)spill->file_count, close_file, spill);
     (void)never_fails;

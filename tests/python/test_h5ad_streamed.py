@@ -141,6 +141,16 @@ def test_normalizing_gives_the_same_bits_by_every_route(tmp_path, scratch, devic
     assert_agrees(results[0], expected(log1p_of_c(normalized(x)), LABELS, [0, 1, 2]))
 
 
+def test_a_large_block_for_the_host_is_inflated_on_either_device(tmp_path, device):
+    x = np.zeros((520, 1010))
+    x[:, -48:] = COUNTS
+    path = write_h5ad(tmp_path / "x.h5ad", x, LABELS, chunks=(130, 505), compression="gzip")
+    scaled = np.log1p(x / np.maximum(x.sum(1, keepdims=True), 1) * 1e4)
+    result = hr.ranksum_h5ad(path, "group", normalize=True, outputs="mean", device=device)
+    means = [scaled[group == LABELS].mean(0) for group in range(3)]
+    np.testing.assert_allclose(result.mean, means, rtol=1e-12)
+
+
 @pytest.mark.parametrize("dtype", ["f4", "i8", "f8"])
 def test_normalizing_agrees_with_scanpy(tmp_path, dtype):
     scanpy = pytest.importorskip("scanpy", reason="scanpy is not installed")
