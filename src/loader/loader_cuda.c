@@ -6,14 +6,22 @@
 #include "loader/streamed.h"
 #include "loader/transfer.h"
 
+/* A batch that fits one slot leaves little to decode after the last copy, but the lanes together
+ * still need a few tiles for every multiprocessor. Where chunks go round the lanes more than twice
+ * that end matters less, and they get the seven each that the inflate kernel has room for. An LZF
+ * chunk occupies only a warp, and its ring leaves room for twice as many. */
+static size_t least_tiles(const hr_gpu *gpu, const hr_plan *plan) {
+    const size_t multiprocessors = gpu->multiprocessors;
+    const bool is_long =
+        plan->crop != NULL && hr_grid_tile_count(&plan->grid) > 2 * multiprocessors * HR_MOST_LANES;
+    return plan->has_lzf ? 2 * multiprocessors : is_long ? multiprocessors : multiprocessors / 2;
+}
+
 hr_batch_policy hr_load_policy_cuda(const hr_call *call, const hr_plan *plan) {
     const uint64_t memory = hr_buffer_share(call->device_limit);
     return (hr_batch_policy){
         .scratch = hr_decode_cuda_scratch,
-        /* A batch that fits one slot leaves little to decode after the last copy, but the lanes
-         * together still need a few tiles for every multiprocessor: more of LZF, where each
-         * occupies one warp. */
-        .least_tiles = call->context->gpu->multiprocessors * (plan->has_lzf ? 4 : 1) / 2,
+        .least_tiles = least_tiles(call->context->gpu, plan),
         .enough_bytes = HR_SLOT_BYTES / 16 * 15,
         .enough_pixels = 4 * HR_MIB,
         .most_memory = memory / HR_MOST_LANES - HR_WORKSPACE_SLACK,
