@@ -33,7 +33,7 @@ static int64_t below(trial *self, int64_t limit) {
 }
 
 static bool is_slow(const hr_context *context) {
-    return context->gpu != NULL && test_gpu_is_standin();
+    return context->gpu != NULL && (test_gpu_is_standin() || getenv("HEADRACE_SKIP_HUGE") != NULL);
 }
 
 static void choose_cells(trial *self) {
@@ -195,7 +195,7 @@ static void name_failed_case(void) {
 
 typedef struct family {
     uint64_t cases;
-    uint64_t slow_cases; /* on the stand-in */
+    uint64_t slow_cases; /* on the stand-in, or under compute-sanitizer */
     int64_t least[3];    /* cells, genes and groups */
     int64_t most[3];
 } family;

@@ -136,5 +136,6 @@ def test_only_hdf5_files_load_libhdf5(cli, sample, mosaic):
 def test_a_missing_library_says_what_to_install(cli, programs, sample, tmp_path):
     library = programs.parent / "lib" / "libheadrace.so.0"
     (tmp_path / library.name).write_bytes(library.read_bytes())
-    result = cli("info", sample, status=2, env=os.environ | {"LD_LIBRARY_PATH": str(tmp_path)})
+    search = f"{tmp_path}:{os.environ.get('LD_LIBRARY_PATH', '')}"
+    result = cli("info", sample, status=2, env=os.environ | {"LD_LIBRARY_PATH": search})
     assert "apt-get install libhdf5-dev" in result.stderr
