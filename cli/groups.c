@@ -169,17 +169,21 @@ static bool choose_reference(grouping *self, const lookup *groups) {
     return true;
 }
 
+/* So is "all" here. */
 static bool choose_tested(grouping *self, const lookup *groups) {
     const word_list *lists = &groups->owner->asked->ranksum.groups;
+    const bool takes_all =
+        lists->count == 0 ||
+        (lists->count == 1 && strcmp(lists->words[0], "all") == 0 && find(groups, "all") < 0);
     selection chosen = selection_start(groups);
     if (self->reference >= 0) {
         chosen.is_chosen[self->reference] = true; /* which keeps it from being added */
     }
     bool found = true;
-    for (size_t index = 0; found && index < lists->count; index++) {
+    for (size_t index = 0; found && !takes_all && index < lists->count; index++) {
         found = select_list(&chosen, groups, lists->words[index]);
     }
-    for (int32_t code = 0; lists->count == 0 && code < self->labels.groups; code++) {
+    for (int32_t code = 0; takes_all && code < self->labels.groups; code++) {
         (void)select_code(&chosen, is_present(groups, code) ? code : -1);
     }
     free(chosen.is_chosen);

@@ -10,8 +10,8 @@ enum {
     SHOWN_GENES = 10
 };
 
-/* Of a gzip file, from 600 million entries in 3 s on 16 threads. */
-static const double entries_per_thread_second = 12e6;
+/* Measured on a gzip file of 600 million entries, with 16 threads. */
+static const double entries_per_thread_second = 23e6;
 static const double default_pseudocount = 1e-9;
 
 typedef struct test {
@@ -47,23 +47,45 @@ static void announce(const job *self, const markers *found) {
              found->groups.tested_count, found->groups.tested_count == 1 ? "" : "s");
 }
 
-static void allocate_results(const arguments *asked, markers *found) {
+/* A column with a value for each cell, taken for groups by mistake, asks for terabytes. */
+static bool results_fit(job *self, const markers *found) {
+    hr_device_info cpu = {.struct_size = sizeof cpu};
+    const size_t row_bytes = sizeof *found->genes + found->column_count * sizeof(double);
+    if (hr_device_describe((hr_device){HR_DEVICE_CPU, 0}, &cpu, NULL) != HR_OK ||
+        markers_places(found) <= cpu.memory_bytes / row_bytes) {
+        return true;
+    }
+    job_fail(self, self->asked->files[0],
+             "the results of %zu genes in each of %zu groups do not fit the memory; --top and "
+             "--groups ask for fewer",
+             found->width, found->groups.tested_count);
+    return false;
+}
+
+static bool allocate_results(job *self, markers *found) {
+    const arguments *asked = self->asked;
     const int64_t genes = found->matrix->genes;
     const int64_t top = asked->ranksum.top > 0  ? asked->ranksum.top
                         : asked->output != NULL ? genes
                                                 : SHOWN_GENES;
     found->width = (size_t)(top < genes ? top : genes);
+    for (output_kind kind = 0; kind < OUTPUT_KINDS; kind++) {
+        if (wants_output(&asked->ranksum, kind)) {
+            found->columns[found->column_count++] = kind;
+        }
+    }
+    if (!results_fit(self, found)) {
+        return false;
+    }
     found->genes = zeroed(markers_places(found), sizeof *found->genes);
     found->has_nan = zeroed((size_t)genes, 1);
     for (output_kind kind = 0; kind < OUTPUT_KINDS; kind++) {
-        const bool is_column = wants_output(&asked->ranksum, kind);
-        if (is_column) {
-            found->columns[found->column_count++] = kind;
-        }
-        if (is_column || (kind == OUTPUT_P_ADJUSTED && asked->ranksum.has_max_p_adjusted)) {
+        if (wants_output(&asked->ranksum, kind) ||
+            (kind == OUTPUT_P_ADJUSTED && asked->ranksum.has_max_p_adjusted)) {
             found->values[kind] = zeroed(markers_places(found), sizeof(double));
         }
     }
+    return true;
 }
 
 static hr_ranksum_options options_of(const ranksum_arguments *asked, const markers *found) {
@@ -144,12 +166,19 @@ static void warn_of_scale(job *self, const test *run) {
 
 static bool run_test(job *self, test *run) {
     announce(self, &run->found);
-    allocate_results(self->asked, &run->found);
+    if (!allocate_results(self, &run->found)) {
+        return false;
+    }
     const double thread_seconds = (double)run->found.matrix->entries / entries_per_thread_second;
     hr_error error;
     const hr_status status = job_attempt(self, thread_seconds, attempt_test, run, &error);
     if (!job_check(self, self->asked->files[0], status, &error)) {
         return false;
+    }
+    const grouping *groups = &run->found.groups;
+    if (grouping_other_size(groups, groups->tested[0]) == 0) {
+        job_warn(self, "every cell is in '%s', so there is nothing to compare it with",
+                 groups->names[groups->tested[0]]);
     }
     warn_of_nan(self, &run->found);
     warn_of_scale(self, run);

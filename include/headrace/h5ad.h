@@ -55,7 +55,7 @@ typedef enum hr_h5ad_kind {
 
 /* A column of obs, as groups of cells. Categories keep their order, less those that no cell has.
  * Other columns have a group for each value: numbers rising, and text by code point, but with
- * "g2" before "g10". */
+ * "g2" before "g10" and accented Latin letters beside their base. */
 typedef struct hr_h5ad_column {
     size_t struct_size;      /* set by the library; fields past it are not there */
     const hr_labels *labels; /* without a mask; a missing value or NaN has the code -1 */
@@ -100,8 +100,8 @@ HR_API HR_NODISCARD hr_status hr_h5ad_gene_names(hr_h5ad *file, const char *name
 HR_API HR_NODISCARD hr_status hr_h5ad_obs_column(hr_h5ad *file, const char *name,
                                                  const hr_h5ad_column **groups, hr_error *error);
 
-/* hr_ranksum on the file's matrix, with the same results. A log_base of 0 means the file's, or e
- * with `normalize`.
+/* hr_ranksum on the file's matrix, with the same results. A log_base of 0 means the file's. With
+ * `normalize` the values are natural logs, and any other base or a linear scale is refused.
  *
  * A matrix that does not fit the memory limit is streamed, in at most two passes over the file. Its
  * entries may then be spilled to temp_dir, in files without a name, which no ending of the process

@@ -54,7 +54,7 @@ class _File:
     def labels(self, column: str) -> Labels:
         names, stored, kind, dtype, is_categorical = _native.h5ad_obs_column(self.handle, column)
         codes = np.frombuffer(stored, np.int32)
-        if kind == _TEXT and not is_categorical:  # the library does not know accents' order
+        if kind == _TEXT and not is_categorical:  # the library orders only Latin accents
             return in_natural_order(names, codes)
         if kind == _BOOLEAN:
             return Labels(np.array([name == "True" for name in names], bool), codes)
@@ -65,7 +65,11 @@ class _File:
         mask = np.ones(self.shape[0], bool)
         for column, values in wanted.items():
             labels = self.labels(_name(column, "a key of cells"))
-            mask &= np.isin(labels.codes, choose_groups(labels, None, values, None).tested)
+            try:
+                mask &= np.isin(labels.codes, choose_groups(labels, None, values, None).tested)
+            except ValueError as error:
+                error.args = (f"in cells[{column!r}], {error}",)
+                raise
         return mask
 
 
@@ -164,7 +168,7 @@ def ranksum_h5ad(
         temp_dir: Where a matrix that does not fit `memory_limit` is spilled; by default $TMPDIR, or
             else /var/tmp.
         follow_external: Whether links to other files, and data kept in them, are read.
-        progress: Whether long work shows a bar on stderr; by default, if that is a terminal.
+        progress: Whether long work shows a bar on stderr; by default, in a terminal or notebook.
     """
     open_file = partial(
         _File,

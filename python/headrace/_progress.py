@@ -12,10 +12,11 @@ _BAR_WIDTH = 30
 
 @contextmanager
 def progress_bar(is_wanted: bool | None) -> Iterator[Callable[[float], None] | None]:
-    """Gives what to call with the share that is done, if a bar is wanted, as it is by default on a
-    terminal. The bar is wiped at the end."""
+    """Gives what to call with the share that is done, if a bar is wanted, as it is by default in a
+    terminal or notebook. The bar is wiped at the end."""
     if is_wanted is None:
-        is_wanted = sys.stderr is not None and sys.stderr.isatty()
+        is_notebook = type(sys.stderr).__module__.startswith("ipykernel")
+        is_wanted = is_notebook or (sys.stderr is not None and sys.stderr.isatty())
     start = time.monotonic()
     due = start + _QUIET_SECONDS
     width = 0

@@ -12,13 +12,17 @@ static pthread_once_t once = PTHREAD_ONCE_INIT;
 static void *library;
 static hr_error failure;
 
+/* This library's own name may be relative to a folder that the program has left. Its origin is
+ * absolute. */
 static void load(void) {
-    Dl_info self = {.dli_fname = ""};
-    (void)dladdr(&once, &self);
-    const char *slash = strrchr(self.dli_fname, '/');
-    char path[PATH_MAX];
-    (void)snprintf(path, sizeof path, "%.*s" LIBRARY_NAME,
-                   slash != NULL ? (int)(slash + 1 - self.dli_fname) : 0, self.dli_fname);
+    Dl_info unused;
+    void *self = NULL;
+    char origin[PATH_MAX] = "";
+    if (dladdr1(&once, &unused, &self, RTLD_DL_LINKMAP) != 0) {
+        (void)dlinfo(self, RTLD_DI_ORIGIN, origin);
+    }
+    char path[sizeof origin + sizeof LIBRARY_NAME];
+    (void)snprintf(path, sizeof path, "%s/" LIBRARY_NAME, origin);
     library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (library == NULL) {
         hr_error_set(&failure, HR_ERROR_UNSUPPORTED,

@@ -11,8 +11,16 @@
 #include <string.h>
 
 static hr_status refuse_choice(hr_visit *visit, const hr_h5ad_open_options *wanted, bool has_raw) {
-    hr_node layers;
+    hr_node modalities;
     hr_values names;
+    HR_TRY(hr_visit_find(visit, "mod", "", "", &modalities));
+    if (hr_node_is_group(modalities)) {
+        HR_TRY(hr_visit_list(visit, modalities, &names));
+        return HR_FAIL(visit->error, HR_ERROR_FORMAT,
+                       "this is MuData, not AnnData: save one of its modalities as .h5ad: %s",
+                       hr_visit_join(visit, &names));
+    }
+    hr_node layers;
     HR_TRY(hr_visit_find(visit, "layers", "", "", &layers));
     HR_TRY(hr_visit_list(visit, layers, &names));
     const char *list = hr_visit_join(visit, &names);

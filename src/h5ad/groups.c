@@ -40,14 +40,46 @@ static int natural_order(const char *a, const char *b) {
     }
 }
 
-/* These compare hr_values. */
+/* Unicode's decompositions from U+00C0 to U+017F: a letter, and an accent with 'A' for U+0300. */
+static const char letters[] = "AAAAAA CEEEEIIII NOOOOO  UUUUY  aaaaaa ceeeeiiii nooooo  uuuuy y"
+                              "AaAaAaCcCcCcCcDd  EeEeEeEeEeGgGgGgGgHh  IiIiIiIiI   JjKk LlLlLl "
+                              "   NnNnNn   OoOoOo  RrRrRrSsSsSsSsTtTt  UuUuUuUuUuUuWwYyYZzZzZz ";
+static const char accents[] = "ABCDIK hABCIABCI DABCDI  ABCIB  ABCDIK hABCIABCI DABCDI  ABCIB I"
+                              "EEGGiiBBCCHHMMMM  EEGGHHiiMMCCGGHHhhCC  DDEEGGiiH   CChh BBhhMM "
+                              "   BBhhMM   EEGGLL  BBhhMMBBCChhMMhhMM  DDEEGGKKLLiiCCCCIBBHHMM ";
+
+/* Writes each accent after its letter, as hr.ranksum and scanpy do to sort. NULL if out of memory.
+ */
+static const char *decomposed(hr_arena *arena, const char *text) {
+    char *key = hr_arena_take(arena, strlen(text) + 1, 2);
+    for (char *end = key; key != NULL && *text != '\0'; text++) {
+        const unsigned lead = (unsigned char)text[0] - 0xC3U;
+        const unsigned trail = (unsigned char)text[1] - 0x80U;
+        const unsigned place = lead * 64 + trail;
+        if (lead < 3 && trail < 64 && letters[place] != ' ') {
+            end += sprintf(end, "%c\xCC%c", letters[place], 0x80 + accents[place] - 'A');
+            text++;
+        } else {
+            *end++ = *text;
+        }
+    }
+    return key;
+}
+
+typedef struct first_seen {
+    hr_value value;  /* first, so that the orders of values apply */
+    const char *key; /* of a text, to sort it by */
+    int32_t code;
+} first_seen;
+
+/* These compare hr_values, but for order_texts, which compares first_seens. */
 
 static int order_bytes(const void *a, const void *b) {
     return strcmp(((const hr_value *)a)->text, ((const hr_value *)b)->text);
 }
 
 static int order_texts(const void *a, const void *b) {
-    const int order = natural_order(((const hr_value *)a)->text, ((const hr_value *)b)->text);
+    const int order = natural_order(((const first_seen *)a)->key, ((const first_seen *)b)->key);
     return order != 0 ? order : order_bytes(a, b);
 }
 
@@ -67,11 +99,6 @@ static void keep_key(void *key) {
     (void)key;
 }
 
-typedef struct first_seen {
-    hr_value value; /* first, so that the orders above apply */
-    int32_t code;
-} first_seen;
-
 /* Numbers the values in the order in which they first appear. */
 static bool number_values(const hr_values *values, order_fn order, int32_t *codes, first_seen *seen,
                           int32_t *count) {
@@ -83,7 +110,7 @@ static bool number_values(const hr_values *values, order_fn order, int32_t *code
             codes[i] = -1;
             continue;
         }
-        seen[*count] = (first_seen){value, *count};
+        seen[*count] = (first_seen){.value = value, .code = *count};
         const first_seen *const *found = tsearch(&seen[*count], &tree, order);
         if (found == NULL) {
             break;
@@ -107,6 +134,10 @@ hr_status hr_find_distinct(hr_visit *visit, const hr_values *values, int32_t *co
     if (seen == NULL ||
         !number_values(values, order == order_texts ? order_bytes : order, codes, seen, &count)) {
         return HR_FAIL_MEMORY(visit->error);
+    }
+    for (int32_t place = 0; place < count && order == order_texts; place++) {
+        seen[place].key = decomposed(&visit->arena, seen[place].value.text);
+        HR_TRY_TAKEN(seen[place].key, visit->error);
     }
     qsort(seen, (size_t)count, sizeof *seen, order);
     *distinct = (hr_values){values->kind, values->dtype, (uint64_t)count,

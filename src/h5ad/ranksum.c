@@ -10,6 +10,7 @@
 #include "ranksum/source.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 /* Shares of the progress, near those of the time on a gzipped file. */
@@ -70,14 +71,18 @@ static hr_status rank_block(const hr_call *call, const source *self, const hr_bl
                : status;
 }
 
-/* Fills a block from the spill if there is one, and else from the file. */
+/* Fills a block from the spill if there is one, and else from the file. It is normalized as soon as
+ * its cells' totals are known, which for CSR is before the spill, where few logs serve a cell. */
 static hr_status fill_block(const hr_call *call, source *self, const hr_block *block) {
+    const bool is_csr = self->reader.form.format == HR_MATRIX_CSR;
+    const bool scales =
+        self->totals != NULL && (self->whole_bytes != 0 || is_csr != self->is_spilled);
     hr_stage stage;
-    hr_call part = hr_call_stage(call, &stage, 0, self->totals != NULL ? BEFORE_SCALING : 1);
+    hr_call part = hr_call_stage(call, &stage, 0, scales ? BEFORE_SCALING : 1);
     HR_TRY(self->is_spilled ? hr_spill_read(&part, &self->spill, block)
                             : hr_read_block(&part, &self->reader, block));
     part = hr_call_stage(call, &stage, BEFORE_SCALING, 1);
-    return self->totals != NULL ? hr_normalize(&part, block, self->totals) : HR_OK;
+    return scales ? hr_normalize(&part, block, self->totals) : HR_OK;
 }
 
 static hr_status fill_and_rank(const hr_call *call, source *self, const hr_block *block) {
@@ -92,7 +97,7 @@ static hr_status fill_and_rank(const hr_call *call, source *self, const hr_block
 static hr_status read_and_spill(const hr_call *call, source *self, const hr_block *block) {
     hr_stage stage;
     hr_call part = hr_call_stage(call, &stage, 0, BEFORE_WRITING);
-    HR_TRY(hr_read_block(&part, &self->reader, block));
+    HR_TRY(fill_block(&part, self, block));
     part = hr_call_stage(call, &stage, BEFORE_WRITING, 1);
     return hr_spill_write(&part, &self->spill, block);
 }
@@ -262,6 +267,11 @@ static hr_status run(hr_call *call, source *self, bool normalizes, const hr_labe
     hr_ranksum_options chosen;
     HR_TRY(hr_sized_import(&chosen, sizeof chosen, options, "hr_ranksum_options", call->error));
     chosen.struct_size = sizeof chosen;
+    if (normalizes &&
+        (chosen.scale == HR_SCALE_LINEAR || (chosen.log_base != 0 && chosen.log_base != M_E))) {
+        return HR_FAIL(call->error, HR_ERROR_ARGUMENT,
+                       "normalize takes natural logs, so log_base cannot be anything else");
+    }
     chosen.log_base = chosen.log_base == 0 && !normalizes ? matrix->log_base : chosen.log_base;
 
     HR_TRY(hr_ranksum_default_limits(call));

@@ -14,6 +14,8 @@ import unicodedata
 import numpy as np
 import pytest
 
+from h5ad_files import write_h5ad
+
 anndata = pytest.importorskip("anndata")
 h5py = pytest.importorskip("h5py")
 pd = pytest.importorskip("pandas")
@@ -168,6 +170,40 @@ def test_choosing_groups_and_cells(table, cells, adata):
     assert list(frame.group.unique()) == ["NK", "B", "T, naive"]
     kept, own = ((adata.obs.dose > 0.5) & adata.obs.alive).to_numpy(), adata.obs.kind == "NK"
     assert_rows(frame, "NK", expected_rows(dense(adata.raw.X), kept & own, kept & ~own))
+
+
+def test_scanpys_words_for_the_defaults(table, cells, tmp_path):
+    frame, _ = table(cells, "--groups=all", "--reference=rest", "--top=1")
+    assert list(frame.group) == GROUPS
+    path = save(tmp_path / "named.h5ad", np.eye(3) / 2, ["some", "all", "none"])
+    assert list(table(path, "--groups=all", "--top=1")[0].group) == ["all"]
+
+
+def test_plain_text_is_in_scanpys_order(table, tmp_path):
+    names = [f"{chr(code)}{end}" for code in [*range(65, 123), *range(160, 384)] for end in "az"]
+    names = [name for name in names if name[0].isalpha()] + ["é10", "é9", "eω", "ω"]
+    path = write_h5ad(tmp_path / "text.h5ad", np.eye(len(names), 1) / 2, names)
+    frame, _ = table(path, groupby="group")
+    assert list(frame.group) == pytest.importorskip("natsort").natsorted(names)
+
+
+def test_a_group_of_every_cell_gets_a_warning(table, cells):
+    frame, messages = table(cells, "--where=kind=B")
+    assert "warning: every cell is in 'B'" in messages
+    assert set(frame.p) == {1}
+
+
+def test_results_beyond_the_memory_are_refused(cli, tmp_path):
+    """These would take 8 TB."""
+    path = write_h5ad(
+        tmp_path / "wide.h5ad",
+        sparse.csr_matrix((300_000, 300_000)),
+        np.arange(300_000),
+        generation=4,
+    )
+    flags = "--groupby=group", "--outputs=all", "-o", tmp_path / "out.csv"
+    assert "do not fit the memory; --top" in cli("ranksum", path, *flags, status=2).stderr
+    assert list(tmp_path.iterdir()) == [path]
 
 
 def test_choosing_rows_and_columns(table, cells):

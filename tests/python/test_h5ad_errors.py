@@ -61,6 +61,11 @@ def test_wrong_arguments(path):
         hr.ranksum_h5ad(path, LABELS)
     with pytest.raises(TypeError, match="use_raw must be True or False"):
         hr.ranksum_h5ad(path, "group", use_raw="no")
+    for base in (2, None):
+        with pytest.raises(ValueError, match="normalize takes natural logs"):
+            hr.ranksum_h5ad(path, "group", normalize=True, log_base=base)
+    with pytest.raises(hr.NotFoundError, match=r"in cells\['group'\], no cell has the label 'z'"):
+        hr.ranksum_h5ad(path, "group", cells={"group": "z"})
     with pytest.raises(FileNotFoundError):
         hr.ranksum_h5ad(path.with_name("absent.h5ad"), "group")
 
@@ -135,6 +140,11 @@ def test_a_file_without_x(path, refusal):
     with h5py.File(path, "r+") as file:
         del file["obs"]
     assert "not AnnData" in refusal(hr.FormatError, path)
+    with h5py.File(path, "r+") as file:
+        file.create_group("mod/rna")
+    assert refusal(hr.FormatError, path) == (
+        "this is MuData, not AnnData: save one of its modalities as .h5ad: 'rna'"
+    )
 
 
 def test_files_that_are_not_whole_or_not_hdf5(path, refusal):

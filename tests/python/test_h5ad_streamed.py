@@ -1,6 +1,7 @@
 """Matrices that do not fit the limit, and scaling counts on the way in."""
 
 import ctypes
+import io
 import os
 import resource
 import signal
@@ -17,6 +18,7 @@ from scipy import sparse
 
 import headrace as hr
 from h5ad_files import FORMS, TIGHT, untidy, write_h5ad, write_matrix
+from headrace._progress import progress_bar
 from ranks import assert_agrees, assert_same, counts, expected
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*looks? like raw counts")
@@ -83,7 +85,7 @@ def test_any_shape_type_and_limit(tmp_path, scratch, seed):
     options = {"outputs": "all", "log_base": None, "threads": int(rng.integers(1, 20))}
     result = hr.ranksum_h5ad(path, "group", memory_limit=limit, temp_dir=scratch, **options)
     assert_same(result, hr.ranksum(x, labels, **options))
-    options |= {"normalize": True, "temp_dir": scratch}
+    options |= {"normalize": True, "log_base": "file", "temp_dir": scratch}
     result = hr.ranksum_h5ad(path, "group", memory_limit=limit, **options)
     assert_same(result, hr.ranksum_h5ad(path, "group", **options))
 
@@ -268,6 +270,15 @@ def test_ctrl_c_stops_it_after_a_progress_bar(endless, scratch, capsys):
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
     assert capsys.readouterr().err.isspace()
+
+
+def test_a_notebook_gets_the_bar_unasked(monkeypatch):
+    with progress_bar(None) as show:
+        assert show is None
+    notebook = type("OutStream", (io.StringIO,), {"__module__": "ipykernel.iostream"})
+    monkeypatch.setattr(sys, "stderr", notebook())
+    with progress_bar(None) as show:
+        assert show is not None
 
 
 def test_a_killed_process_leaves_no_file(endless, scratch):

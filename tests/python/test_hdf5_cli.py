@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 
 import h5py
 import numpy as np
@@ -131,6 +133,15 @@ def test_only_hdf5_files_load_libhdf5(cli, sample, mosaic):
     tracing = os.environ | {"LD_DEBUG": "files"}
     assert "libhdf5" not in cli("stats", mosaic, env=tracing).stderr
     assert "libhdf5" in cli("info", sample, env=tracing).stderr
+
+
+def test_the_library_is_found_after_a_change_of_folder(programs, sample):
+    script = (
+        "import ctypes, os, sys; library = ctypes.CDLL('lib/libheadrace.so.0'); os.chdir('/');"
+        "file = ctypes.byref(ctypes.c_void_p());"
+        "sys.exit(library.hr_hdf5_open(os.fsencode(sys.argv[1]), None, file, None))"
+    )
+    subprocess.run([sys.executable, "-c", script, sample], cwd=programs.parent, check=True)
 
 
 def test_a_missing_library_says_what_to_install(cli, programs, sample, tmp_path):
