@@ -10,6 +10,13 @@ static int parse_file(PyObject *capsule, void *file) {
     return *(hr_h5ad **)file != NULL;
 }
 
+/* For a Ctrl-C that comes before the Python layer has taken charge of the file. */
+static void close_if_open(PyObject *capsule) {
+    if (PyCapsule_IsValid(capsule, CAPSULE_NAME)) {
+        hr_h5ad_close(PyCapsule_GetPointer(capsule, CAPSULE_NAME));
+    }
+}
+
 PyObject *native_h5ad_open(PyObject *module, PyObject *arguments) {
     (void)module;
     PyObject *filename = NULL;
@@ -26,13 +33,13 @@ PyObject *native_h5ad_open(PyObject *module, PyObject *arguments) {
         return NULL;
     }
     const hr_h5ad_matrix *matrix = hr_h5ad_describe(file);
-    PyObject *opened =
-        Py_BuildValue("NsLLd", PyCapsule_New(file, CAPSULE_NAME, NULL), matrix->name,
-                      (long long)matrix->cells, (long long)matrix->genes, matrix->log_base);
-    if (opened == NULL) {
+    PyObject *capsule = PyCapsule_New(file, CAPSULE_NAME, close_if_open);
+    if (capsule == NULL) {
         hr_h5ad_close(file);
+        return NULL;
     }
-    return opened;
+    return Py_BuildValue("NsLLd", capsule, matrix->name, (long long)matrix->cells,
+                         (long long)matrix->genes, matrix->log_base);
 }
 
 PyObject *native_h5ad_close(PyObject *module, PyObject *capsule) {

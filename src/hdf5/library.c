@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local int depth;
@@ -97,7 +98,10 @@ void hr_h5_explain(hr_error *error, const char *what, ...) {
     va_start(arguments, what);
     (void)vsnprintf(action, sizeof action, what, arguments);
     va_end(arguments);
-    hr_error_set(error, HR_ERROR_FORMAT, "%s: %s", action, innermost_failure().desc);
+    const char *cause = innermost_failure().desc;
+    const bool may_be_new = strstr(cause, "bad version number") != NULL;
+    hr_error_set(error, HR_ERROR_FORMAT, "%s: %s%s", action, cause,
+                 may_be_new ? "; the file may need a later libhdf5 than " H5_PACKAGE_VERSION : "");
 }
 
 bool hr_h5_failed_to_find(void) {

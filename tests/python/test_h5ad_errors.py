@@ -1,5 +1,9 @@
 """A wrong name lists the right ones, and damage gets one line that says where it is."""
 
+import gc
+import os
+import re
+
 import h5py
 import numpy as np
 import pytest
@@ -68,6 +72,24 @@ def test_wrong_arguments(path):
         hr.ranksum_h5ad(path, "group", cells={"group": "z"})
     with pytest.raises(FileNotFoundError):
         hr.ranksum_h5ad(path.with_name("absent.h5ad"), "group")
+
+
+def test_an_interrupted_open_leaves_no_file_open(path, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("headrace._h5ad.closing", interrupt)
+    before = len(os.listdir("/proc/self/fd"))
+    with pytest.raises(KeyboardInterrupt):
+        hr.ranksum_h5ad(path, "group")
+    gc.collect()
+    assert len(os.listdir("/proc/self/fd")) <= before
+
+
+def test_a_newer_format_is_told_from_damage(path, refusal):
+    """The type of float32 or float64 starts with its version and class, 0x11."""
+    path.write_bytes(re.sub(rb"\x11(?= [\x1f\x3f]\0[\4\10]\0\0\0)", b"\xf1", path.read_bytes()))
+    assert "may need a later libhdf5 than " in refusal(hr.FormatError, path)
 
 
 def changed(values, place, value):
