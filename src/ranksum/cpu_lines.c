@@ -127,8 +127,7 @@ const hr_line_loops *hr_line_loops_for(hr_dtype dtype) {
 double hr_share_with_bins(const hr_cells *matrix) {
     const bool is_dense = matrix->format == HR_MATRIX_DENSE;
     const uint64_t begin = is_dense ? 0 : matrix->offsets[0];
-    const uint64_t count = is_dense ? (uint64_t)matrix->cells * matrix->genes
-                                    : matrix->offsets[hr_line_count(matrix)] - begin;
+    const uint64_t count = hr_cells_entries(matrix);
     uint32_t expressed = 0;
     uint32_t binned = 0;
     for (uint64_t i = 0; i < hr_min_u64(count, SAMPLE_VALUES); i++) {

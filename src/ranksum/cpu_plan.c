@@ -1,9 +1,8 @@
 #include "ranksum/cpu_plan.h"
 
 #include "core/error.h"
+#include "ranksum/matrix.h"
 #include "ranksum/prefetch.h"
-
-#include <stdlib.h>
 
 enum {
     PART_CELLS = 512,
@@ -168,9 +167,7 @@ hr_status hr_cpu_plan_make(const hr_call *call, hr_cpu_plan *plan) {
     const hr_cells *matrix = &plan->job->matrix;
     const double binned_share = hr_share_with_bins(matrix);
     plan->has_bins = binned_share > 0.5;
-    plan->has_tiles = matrix->format == HR_MATRIX_DENSE
-                          ? llabs(matrix->gene_stride) < llabs(matrix->cell_stride)
-                          : matrix->format == HR_MATRIX_CSR;
+    plan->has_tiles = !hr_lines_are_genes(matrix);
     plan->simd = call->context->simd;
     plan->word_bytes = hr_word_bytes(matrix->dtype);
     plan->workers = call->threads;

@@ -2,17 +2,22 @@
 
 #include "core/error.h"
 #include "ranksum/matrix.h"
+#include "ranksum/rank.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* One for each group, and a last one for the cells without. */
+/* One for each group, and a last one for the cells without, and those of untested groups. */
 typedef struct label {
     uint32_t cells;
     uint32_t row;
     uint32_t class_number;
     uint32_t next_place;
 } label;
+
+static uint64_t labels_bytes(const hr_labels *labels) {
+    return ((uint64_t)labels->groups + 1) * sizeof(label);
+}
 
 static hr_status check_group(const hr_labels *labels, int32_t group, const char *role,
                              hr_error *error) {
@@ -75,13 +80,19 @@ static hr_status assign_rows(const hr_labels *labels, const hr_ranksum_options *
 
 static void assign_classes(const hr_labels *labels, const hr_ranksum_options *options, label *all,
                            hr_design *design) {
+    label *others = &all[labels->groups];
     for (int64_t group = 0; group <= labels->groups; group++) {
         label *each = &all[group];
-        const bool takes_part = each->row != HR_NO_ROW || is_reference(options, group) ||
-                                (options->reference == NULL && each->cells != 0);
+        const bool takes_part = each == others
+                                    ? options->reference == NULL && others->cells != 0
+                                    : each->row != HR_NO_ROW || is_reference(options, group);
         each->class_number = takes_part ? design->classes++ : HR_NO_CLASS;
         each->next_place = design->members;
-        design->members += takes_part ? each->cells : 0;
+        if (takes_part) {
+            design->members += each->cells;
+        } else if (each != others) {
+            others->cells += each->cells;
+        }
     }
     design->reference =
         options->reference != NULL ? all[*options->reference].class_number : HR_NO_CLASS;
@@ -97,6 +108,7 @@ static void fill(const hr_labels *labels, label *all, const hr_design *design) {
     design->class_starts[design->classes] = design->members;
     for (uint32_t cell = 0; cell < design->cells; cell++) {
         label *own = label_of(labels, all, cell);
+        own = own->class_number != HR_NO_CLASS ? own : &all[labels->groups];
         design->class_of_cell[cell] = is_masked(labels, cell) ? HR_NO_CLASS : own->class_number;
         if (design->class_of_cell[cell] != HR_NO_CLASS) {
             design->order[own->next_place++] = cell;
@@ -111,8 +123,9 @@ void hr_design_place(hr_design *design, uint32_t *block) {
     design->row_of_class = design->class_starts + design->classes + 1;
 }
 
-static hr_status build(const hr_labels *labels, const hr_ranksum_options *options, label *all,
-                       hr_design *design, hr_error *error) {
+static hr_status build(const hr_call *call, const hr_labels *labels,
+                       const hr_ranksum_options *options, label *all, hr_design *design) {
+    hr_error *error = call->error;
     HR_TRY(count_cells(labels, all, error));
     if (options->reference != NULL) {
         HR_TRY(check_group(labels, *options->reference, "the reference", error));
@@ -123,6 +136,9 @@ static hr_status build(const hr_labels *labels, const hr_ranksum_options *option
     }
     HR_TRY(assign_rows(labels, options, all, &design->rows, error));
     assign_classes(labels, options, all, design);
+    HR_TRY(hr_rank_check_room(call, hr_design_bytes(design),
+                              call->host_limit - labels_bytes(labels),
+                              "ordering the cells by group"));
     uint32_t *block = malloc(hr_design_bytes(design));
     if (block == NULL) {
         return HR_FAIL_MEMORY(error);
@@ -132,19 +148,22 @@ static hr_status build(const hr_labels *labels, const hr_ranksum_options *option
     return HR_OK;
 }
 
-hr_status hr_design_create(const hr_labels *labels, const hr_ranksum_options *options,
-                           hr_design *design, hr_error *error) {
+hr_status hr_design_create(const hr_call *call, const hr_labels *labels,
+                           const hr_ranksum_options *options, hr_design *design) {
+    hr_error *error = call->error;
     HR_TRY(hr_check_extent(labels->cells, "cells", error));
     HR_TRY(hr_check_extent(labels->groups, "groups", error));
     if (labels->cells != 0) {
         HR_REQUIRE(labels->codes, error);
     }
-    label *all = calloc((size_t)labels->groups + 1, sizeof *all);
+    HR_TRY(hr_rank_check_room(call, labels_bytes(labels), call->host_limit,
+                              "counting each group's cells"));
+    label *all = calloc(1, labels_bytes(labels));
     if (all == NULL) {
         return HR_FAIL_MEMORY(error);
     }
     *design = (hr_design){.cells = (uint32_t)labels->cells};
-    const hr_status status = build(labels, options, all, design, error);
+    const hr_status status = build(call, labels, options, all, design);
     free(all);
     return status;
 }

@@ -1,5 +1,6 @@
 /* Who is compared with whom. The cells that take part fall into classes, in the order of their
- * labels: one for each group that is tested or has such cells, and last those without a label. */
+ * labels: one for each tested group and for the reference. Against the rest, a last one has all the
+ * other cells, so that groups that are not tested cost nothing of their own. */
 #ifndef HR_RANKSUM_DESIGN_H
 #define HR_RANKSUM_DESIGN_H
 
@@ -36,9 +37,12 @@ HR_INLINE uint64_t hr_design_bytes(const hr_design *design) {
 /* Points the arrays into a block of hr_design_bytes. */
 void hr_design_place(hr_design *design, uint32_t *block);
 
-/* Takes structs of our own size. A successful create must be matched by a destroy. */
-HR_NODISCARD hr_status hr_design_create(const hr_labels *labels, const hr_ranksum_options *options,
-                                        hr_design *design, hr_error *error);
+struct hr_call;
+
+/* Takes structs of our own size, and keeps within the call's host limit. A successful create must
+ * be matched by a destroy. */
+HR_NODISCARD hr_status hr_design_create(const struct hr_call *call, const hr_labels *labels,
+                                        const hr_ranksum_options *options, hr_design *design);
 void hr_design_destroy(const hr_design *design);
 
 #endif

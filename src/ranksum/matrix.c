@@ -7,6 +7,7 @@
 #include "ops/checks.h"
 #include "ops/copy.h"
 #include "ops/segments.h"
+#include "ranksum/rank.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -143,6 +144,8 @@ static hr_status open_sparse(const hr_call *call, const hr_matrix *matrix, uint6
     }
     cells->indices = matrix->indices->data;
     cells->index_dtype = matrix->indices->dtype;
+    HR_TRY(
+        hr_rank_check_room(call, hr_cells_own_bytes(cells), call->host_limit, "a copy of indptr"));
     void *offsets = NULL;
     HR_TRY(hr_call_allocate_host(call, hr_cells_own_bytes(cells), &offsets));
     const hr_status status = load_offsets(call, matrix->indptr, cells, entries, offsets);

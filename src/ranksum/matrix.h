@@ -12,7 +12,7 @@ HR_NODISCARD hr_status hr_check_extent(int64_t count, const char *things, hr_err
 HR_NODISCARD hr_status hr_cells_open(const hr_call *call, const hr_matrix *matrix, hr_cells *cells);
 void hr_cells_close(const hr_cells *cells);
 
-/* The host memory that an open matrix holds. */
+/* The host memory that an open matrix holds, which is within the limit that it was opened under. */
 uint64_t hr_cells_own_bytes(const hr_cells *cells);
 
 /* HR_ERROR_FORMAT for the first index that is out of range, which is that of `entry`. */

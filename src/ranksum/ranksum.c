@@ -34,12 +34,6 @@ hr_status hr_rank_check_room(const hr_call *call, uint64_t bytes, uint64_t limit
                    bytes, limit);
 }
 
-static hr_status take_host_room(hr_call *call, uint64_t bytes, const char *purpose) {
-    HR_TRY(hr_rank_check_room(call, bytes, call->host_limit, purpose));
-    call->host_limit -= bytes;
-    return HR_OK;
-}
-
 hr_status hr_ranksum_default_limits(hr_call *call) {
     if (call->memory_limit != 0) {
         return HR_OK;
@@ -64,18 +58,18 @@ static hr_status add_cells(const hr_call *call, const hr_ranksum_test *test, con
             matrix->format == HR_MATRIX_CSR && matrix->offsets[matrix->cells] != 0;
         return has_entries ? hr_cells_refuse_index(call, matrix, 0) : HR_OK;
     }
-    hr_call ranking = *call;
-    HR_TRY(take_host_room(&ranking, hr_cells_own_bytes(matrix), "a copy of indptr"));
     const hr_rank_job job = {*matrix, &test->design, test->request.rules,
                              hr_tables_from_gene(&test->tables, first_gene)};
-    return call->context->gpu != NULL ? hr_rank_cuda(&ranking, &job) : hr_rank_cpu(&ranking, &job);
+    return call->context->gpu != NULL ? hr_rank_cuda(call, &job) : hr_rank_cpu(call, &job);
 }
 
 hr_status hr_ranksum_add(const hr_call *call, hr_ranksum_test *test, const hr_matrix *block,
                          uint64_t first_gene) {
     hr_cells matrix;
     HR_TRY(hr_cells_open(call, block, &matrix));
-    const hr_status status = add_cells(call, test, &matrix, first_gene);
+    hr_call rest = *call;
+    rest.host_limit -= hr_cells_own_bytes(&matrix);
+    const hr_status status = add_cells(&rest, test, &matrix, first_gene);
     hr_cells_close(&matrix);
     return status;
 }
@@ -150,16 +144,23 @@ static hr_status run_batches(const hr_call *call, const hr_gene_source *source,
 static hr_status run_design(const hr_call *whole, const hr_gene_source *source,
                             hr_ranksum_test *test) {
     hr_call call = *whole;
-    HR_TRY(take_host_room(&call, hr_design_bytes(&test->design), "ordering the cells by group"));
+    call.host_limit -= hr_design_bytes(&test->design);
     uint64_t row_bytes = 0;
     for (int output = 0; output < HR_OUTPUTS; output++) {
         row_bytes += needs_spare_table(test, output) ? test->genes * sizeof(double) : 0;
     }
-    const uint64_t fitting = row_bytes != 0 ? call.host_limit / 2 / row_bytes : UINT64_MAX;
-    const uint64_t batch_rows = hr_max_u64(hr_min_u64(fitting, test->design.rows), 1);
     uint8_t *has_nan = test->request.results.has_nan;
-    const uint64_t bytes = batch_rows * row_bytes + (has_nan == NULL ? test->genes : 0);
-    HR_TRY(take_host_room(&call, bytes, "the results of a group"));
+    const uint64_t flag_bytes = has_nan == NULL ? test->genes : 0;
+    const bool finishes =
+        test->request.results.p_adjusted != NULL || test->request.options.top != 0;
+    const uint64_t kept_bytes = flag_bytes + (finishes ? hr_finishing_bytes(test->genes) : 0);
+    HR_TRY(hr_rank_check_room(&call, row_bytes + kept_bytes, call.host_limit,
+                              "finishing the results of a group"));
+    const uint64_t room = hr_min_u64(call.host_limit / 2, call.host_limit - kept_bytes);
+    const uint64_t fitting = row_bytes != 0 ? room / row_bytes : UINT64_MAX;
+    const uint64_t batch_rows = hr_max_u64(hr_min_u64(fitting, test->design.rows), 1);
+    const uint64_t bytes = batch_rows * row_bytes + flag_bytes;
+    call.host_limit -= bytes;
     void *spare = NULL;
     HR_TRY(hr_call_allocate_host(&call, hr_max_u64(bytes, 1), &spare));
     test->tables.stride = test->genes;
@@ -176,8 +177,7 @@ hr_status hr_ranksum_run(const hr_call *call, const hr_gene_source *source, cons
     HR_TRY(hr_request_import(labels, options, results, &test.request, call->error));
     const uint64_t top = (uint64_t)test.request.options.top;
     test.width = top != 0 ? hr_min_u64(top, test.genes) : test.genes;
-    HR_TRY(
-        hr_design_create(&test.request.labels, &test.request.options, &test.design, call->error));
+    HR_TRY(hr_design_create(call, &test.request.labels, &test.request.options, &test.design));
     const hr_status status = run_design(call, source, &test);
     hr_design_destroy(&test.design);
     return status;
@@ -192,6 +192,7 @@ static hr_status ranksum(hr_call *call, const hr_matrix *matrix, const hr_labels
     HR_TRY(hr_ranksum_default_limits(call));
     hr_cells cells;
     HR_TRY(hr_cells_open(call, matrix, &cells));
+    call->host_limit -= hr_cells_own_bytes(&cells);
     const hr_gene_source source = {cells.genes, feed_whole, &cells};
     const hr_status status = hr_ranksum_run(call, &source, labels, options, results);
     hr_cells_close(&cells);

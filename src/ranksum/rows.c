@@ -3,7 +3,6 @@
 #include "context/tasks.h"
 #include "core/error.h"
 #include "ops/sort.h"
-#include "ranksum/rank.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -134,17 +133,23 @@ static void list_genes(finishing *self) {
     }
 }
 
+static uint64_t buffer_bytes(uint64_t genes) {
+    return hr_round_up(genes * BUFFER_BYTES, 64);
+}
+
+uint64_t hr_finishing_bytes(uint64_t genes) {
+    return buffer_bytes(genes) + genes * (SORT_BYTES + sizeof(uint32_t));
+}
+
 hr_status hr_finish_rows(const hr_call *call, const hr_rows_job *job) {
     if (job->p_adjusted == NULL && !job->orders) {
         return hr_call_progress(call, 1, 1, call->error);
     }
     const uint64_t genes = job->tables.stride;
     finishing self = {.call = call, .job = job, .genes = genes};
-    self.worker_bytes = hr_round_up(genes * BUFFER_BYTES, 64);
+    self.worker_bytes = buffer_bytes(genes);
     const uint64_t list_bytes = genes * sizeof *self.clean_first;
-    const uint64_t each_worker = self.worker_bytes + genes * SORT_BYTES;
-    HR_TRY(hr_rank_check_room(call, list_bytes + each_worker, call->host_limit,
-                              "ordering the genes of a group"));
+    const uint64_t each_worker = hr_finishing_bytes(genes) - list_bytes;
     hr_call team = *call;
     team.threads = (int32_t)hr_min_u64((uint64_t)hr_tasks_width(call, job->tables.rows),
                                        (call->host_limit - list_bytes) / each_worker);

@@ -19,6 +19,9 @@ typedef struct hr_rows_job {
     int32_t *gene;
 } hr_rows_job;
 
+/* The least host limit for rows that are adjusted or ordered. */
+uint64_t hr_finishing_bytes(uint64_t genes);
+
 /* On the call's threads, whatever its device. */
 HR_NODISCARD hr_status hr_finish_rows(const hr_call *call, const hr_rows_job *job);
 

@@ -112,7 +112,7 @@ static bool survey_task(void *shared, uint64_t task, int32_t worker) {
 hr_status hr_survey_host(const hr_call *call, const hr_cells *matrix, hr_survey *survey) {
     const bool is_csc = matrix->format == HR_MATRIX_CSC;
     const uint64_t *offsets = matrix->offsets;
-    const uint64_t tasks = hr_divide_up(offsets[hr_line_count(matrix)] - offsets[0], TASK_ENTRIES);
+    const uint64_t tasks = hr_divide_up(hr_cells_entries(matrix), TASK_ENTRIES);
     for (uint32_t gene = 0; gene < matrix->genes; gene++) {
         survey->gene_entries[gene] = is_csc ? offsets[gene + 1] - offsets[gene] : 0;
     }

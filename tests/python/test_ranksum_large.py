@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 
 import headrace as hr
-from ranks import DEFAULTS, expected, on_stand_in, resident
+from ranks import DEFAULTS, assert_agrees, assert_same, counts, expected, on_stand_in, resident
 
 
 def assert_exact(result, gene, table):
@@ -137,3 +137,25 @@ def test_work_follows_the_entries_and_the_results(device):
     tables = expected(x[:, [genes - 1]], labels, [49])
     assert (result.u[49, -1], result.sizes[49]) == (tables["u"][0, 0], 20_000)
     assert result.p[49, -1] == pytest.approx(tables["p"][0, 0], rel=1e-10)
+
+
+def test_groups_that_are_not_tested_take_no_room():
+    """Each cell is a group, and a tally for each would take over 100 bytes."""
+    x, labels = counts(20_000, 2)[0], np.arange(20_000)
+    result = hr.ranksum(x, labels, groups=[7, 3], outputs="all", memory_limit=40 * len(x))
+    assert_agrees(result, expected(x, labels, [7, 3]))
+
+
+def test_a_limit_too_small_for_the_adjustment_is_refused_before_the_matrix_is_read():
+    x = sparse.csr_array(([1.0], [0], [0, 1, 1]), shape=(2, 100_000))
+    x.indices[0] = -1
+    with pytest.raises(hr.LimitError, match="finishing the results"):
+        hr.ranksum(x, [0, 1], memory_limit=2**21)
+
+
+def test_batches_of_groups_leave_room_to_order_their_genes():
+    x, labels = counts(20, 500, groups=10)
+    whole = hr.ranksum(x, labels, top=2, outputs="z")
+    for gene_bytes in range(70, 130, 6):
+        limited = hr.ranksum(x, labels, top=2, outputs="z", memory_limit=500 * gene_bytes)
+        assert_same(limited, whole)
