@@ -19,6 +19,11 @@ class Labels(NamedTuple):
     codes: NDArray[np.int32]
     """For each cell a place in `names`, or -1."""
 
+    def name_of(self, code: int) -> Any:
+        """As Python's own object, unless that is written differently, as a date or float32 is."""
+        name, plain = self.names[code], self.names.item(code)
+        return plain if str(plain) == str(name) else name
+
 
 def _is_missing(name: object) -> bool:
     differs: object = name != name  # neither true nor false for pandas' NA

@@ -83,7 +83,7 @@ def checked_options(
     if (pseudocount := _finite(pseudocount, "pseudocount")) < 0:
         raise ValueError(f"pseudocount must be at least 0, not {pseudocount}")
     return RankSumOptions(
-        reference=None if design.reference is None else design.labels.names.item(design.reference),
+        reference=None if design.reference is None else design.labels.name_of(design.reference),
         tie_correct=flag(tie_correct, "tie_correct"),
         continuity=flag(continuity, "continuity"),
         alternative=_choice(alternative, "alternative", _ALTERNATIVES),
@@ -95,12 +95,14 @@ def checked_options(
     )
 
 
-def checked_outputs(outputs: str | Iterable[str] | None) -> tuple[str, ...]:
-    """The default outputs are all kept, unless `outputs` names some of them."""
+def checked_outputs(
+    outputs: str | Iterable[str] | None, defaults: Iterable[str] = DEFAULT_OUTPUTS
+) -> tuple[str, ...]:
+    """`defaults` are kept, unless `outputs` names some of the default outputs."""
     names = [outputs] if isinstance(outputs, str) else [] if outputs is None else outputs
     wanted = {_choice(name, "an output", (*OUTPUTS, "all")) for name in names}
     if wanted.isdisjoint(DEFAULT_OUTPUTS):
-        wanted.update(DEFAULT_OUTPUTS)
+        wanted.update(defaults)
     return tuple(name for name in OUTPUTS if name in wanted or "all" in wanted)
 
 

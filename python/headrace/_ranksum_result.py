@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from headrace._design import listing
 from headrace._errors import Error
 from headrace._ranksum_request import (
+    DEFAULT_OUTPUTS,
     OUTPUTS,
     SUMMARIES,
     RankSumOptions,
@@ -151,7 +152,8 @@ class RankSumResult:
         its position) and the outputs that were asked for, here or of the test."""
         import pandas as pd  # type: ignore[import-untyped, unused-ignore]
 
-        names = self.outputs if outputs is None else checked_outputs(outputs)
+        defaults = [name for name in self.outputs if name in DEFAULT_OUTPUTS]
+        names = self.outputs if outputs is None else checked_outputs(outputs, defaults)
         values = {name: self._table(name).reshape(-1) for name in names}
         rows, width = self._tables[self.outputs[0]].shape
         if self.gene_indices is None:

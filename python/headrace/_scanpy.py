@@ -1,6 +1,7 @@
 """The rank-sum test with the arguments and the results of scanpy's rank_genes_groups."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -54,6 +55,15 @@ def _matrix_and_genes(adata: Any, use_raw: bool, layer: str | None, mask_var: An
     if len(kept) == 0:
         raise ValueError("mask_var selects no gene")
     return x[:, kept], holder.var_names[kept]
+
+
+def _refuse_equal_spellings(design: Design) -> None:
+    """The results know a group by its text alone."""
+    counts = Counter(map(str, design.labels.names[design.tested]))
+    if repeated := [text for text, count in counts.items() if count > 1]:
+        raise ValueError(
+            f"different labels are both written {repeated[0]!r}; give the column one type"
+        )
 
 
 def _as_records(table: NDArray[Any], fields: list[str]) -> Any:
@@ -177,6 +187,7 @@ def rank_genes_groups(
         groups=None if isinstance(groups, str) and groups == "all" else groups,
         cells=None,
     )
+    _refuse_equal_spellings(design)
     base = (adata.uns.get("log1p") or {}).get("base")
     options = checked_options(
         design,

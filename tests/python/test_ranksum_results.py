@@ -133,6 +133,16 @@ def test_to_frame():
     assert list(best) == ["group", "gene", "z", "mean"]
     assert best["gene"].tolist() == ["abcdefg"[gene] for gene in tables["z"].argmax(axis=1)]
     np.testing.assert_allclose(best["z"], tables["z"].max(axis=1))
+    few = hr.ranksum(X, NAMES, outputs=["p", "mean", "share"]).to_frame("mean")
+    assert list(few) == ["group", "gene", "p", "mean"]
+    np.testing.assert_allclose(few["mean"], tables["mean"].reshape(-1))
+
+
+@pytest.mark.parametrize("names", [np.float32([0.1, 0.2, 0.3]), np.arange(3).astype("M8[ns]")])
+def test_the_recorded_reference_is_written_as_its_label_is(names):
+    recorded = hr.ranksum(X, names[LABELS], reference=names[1]).options.reference
+    assert str(recorded) == str(names[1])
+    assert hr.ranksum(X, names[LABELS], reference=recorded).groups.tolist() == names[::2].tolist()
 
 
 def test_only_numpy_is_needed():

@@ -254,3 +254,10 @@ def test_a_matrix_that_is_not_there():
         hr.rank_genes_groups(adata, "kind")
     with pytest.raises(ValueError, match=r"adata\.raw is None"):
         hr.rank_genes_groups(adata, "kind", use_raw=True)
+
+
+def test_labels_that_are_written_alike_are_refused():
+    adata = cells()
+    adata.obs["mixed"] = np.array([1, "1", "other"] * 30, object)
+    with pytest.raises(ValueError, match="both written '1'"):
+        hr.rank_genes_groups(adata, "mixed")
