@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <locale.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -129,6 +130,7 @@ static int run(int argc, char **argv) {
 int main(int argc, char **argv) {
     (void)setlocale(LC_CTYPE, "C.UTF-8");
     (void)setvbuf(stderr, NULL, _IOLBF, BUFSIZ); /* one write for each message */
+    (void)signal(SIGXFSZ, SIG_IGN); /* a write past `ulimit -f` then fails like any other */
     const int status = run(argc, argv);
     errno = 0;
     if (fflush(stdout) != 0 || ferror(stdout)) {

@@ -30,7 +30,6 @@ static void remove_temporary_on_exit(void) {
             (void)sigaction(fatal[index], &cleanup, NULL);
         }
     }
-    (void)signal(SIGXFSZ, SIG_IGN); /* the write then fails like any other */
     (void)atexit(remove_temporary);
 }
 

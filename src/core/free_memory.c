@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 /* Where each version of control groups keeps its accounts. */
@@ -64,9 +65,20 @@ static uint64_t cut_to_cgroup(const cgroup_files *files, const char *group, uint
     return room;
 }
 
+/* Grid Engine and `ulimit -v` limit a job by its address space. */
+static uint64_t cut_to_address_space(uint64_t room) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) {
+        return room;
+    }
+    const uint64_t used = read_number("/proc/self", "status", "VmSize:", 0) * HR_KIB;
+    return hr_min_u64(room, limit.rlim_cur - hr_min_u64(limit.rlim_cur, used));
+}
+
 uint64_t hr_host_free_bytes(void) {
     const uint64_t unused = (uint64_t)sysconf(_SC_AVPHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     uint64_t room = read_number("/proc", "meminfo", "MemAvailable:", unused / HR_KIB) * HR_KIB;
+    room = cut_to_address_space(room);
     FILE *groups = fopen("/proc/self/cgroup", "re");
     if (groups == NULL) {
         return room;

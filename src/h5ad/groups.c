@@ -48,8 +48,7 @@ static const char accents[] = "ABCDIK hABCIABCI DABCDI  ABCIB  ABCDIK hABCIABCI 
                               "EEGGiiBBCCHHMMMM  EEGGHHiiMMCCGGHHhhCC  DDEEGGiiH   CChh BBhhMM "
                               "   BBhhMM   EEGGLL  BBhhMMBBCChhMMhhMM  DDEEGGKKLLiiCCCCIBBHHMM ";
 
-/* Writes each accent after its letter, as hr.ranksum and scanpy do to sort. NULL if out of memory.
- */
+/* Puts each accent after its letter, as hr.ranksum does to sort. NULL if out of memory. */
 static const char *decomposed(hr_arena *arena, const char *text) {
     char *key = hr_arena_take(arena, strlen(text) + 1, 2);
     for (char *end = key; key != NULL && *text != '\0'; text++) {

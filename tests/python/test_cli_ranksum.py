@@ -381,6 +381,27 @@ def test_an_output_that_cannot_be_written(cli, many_rows, tmp_path):
     assert (list(tmp_path.iterdir()), output.read_text()) == ([output], "earlier results")
 
 
+def test_a_batch_jobs_limits(cli, tmp_path):
+    """The matrix takes 225 MB, nearly all of it in chunks that were never written."""
+    path = write_h5ad(tmp_path / "x.h5ad", sparse.csr_matrix((7500, 7500)), np.arange(7500) % 2)
+    with h5py.File(path, "r+") as file:
+        del file["X"]
+        file.create_dataset("X", (7500, 7500), "f4", chunks=(10, 7500))[::2500, 7] = 0.5
+    command = "ranksum", path, "--groupby=group", "--threads=1", "--device=cpu", "--json"
+    command += "--temp-dir", tmp_path
+
+    def limit(kind, most):
+        return lambda: resource.setrlimit(kind, (most, most))
+
+    result = cli(*command, preexec_fn=limit(resource.RLIMIT_AS, 200_000_000))
+    best = json.loads(result.stdout)["groups"][0]["genes"][0]
+    assert (best["gene"], best["u"]) == ("g7", 3 * 3750 + 3747 * 3750 / 2)
+    result = cli(
+        *command, "--memory-limit=64M", status=2, preexec_fn=limit(resource.RLIMIT_FSIZE, 9)
+    )
+    assert "cannot write a temporary file" in result.stderr
+
+
 def test_progress_and_ctrl_c(programs, tmp_path):
     """Unwritten chunks make a small file of a matrix that would take minutes."""
     path = save(tmp_path / "long.h5ad", sparse.csr_matrix((40_000, 40_000)), ["a", "b"] * 20_000)
