@@ -143,6 +143,9 @@ HR_KERNEL(hr_place_chunks, hr_place_params, HR_RESTORE_THREADS, 4) {
         hr_crop_corner(&params.crop, tile.index, corner);
     }
     __syncthreads();
+    if (__ldcg(params.decode.fault) != HR_NO_FAULT) {
+        return; /* the read has failed, and a damaged chunk's scratch was never written */
+    }
     const uint32_t first = blockIdx.x % blocks_per_tile * HR_RESTORE_THREADS + threadIdx.x;
     const uint32_t step = blocks_per_tile * HR_RESTORE_THREADS;
     if (tile.widths == 4) {
