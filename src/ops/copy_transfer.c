@@ -10,11 +10,14 @@
 #include "ops/pieces.h"
 #include "ops/result.h"
 
-/* Pinning takes 0.6 ms for each MiB, once. With half as many slots, large copies take 15% longer.
- */
-#define MOST_BATCH_SLOTS 4
-#define SHARE_BYTES (128 * HR_KIB) /* a batch has four for each of 16 threads */
+/* Pinning takes 0.6 ms for each MiB, once. With half of the usual slots, large copies take 15%
+ * longer. Those of gigabytes gain another 10% from the most, as threads meet less often. */
+#define USUAL_BATCH_SLOTS 4
+#define MOST_BATCH_SLOTS 16
+#define BYTES_FOR_SLOT (64 * HR_MIB)
+#define SHARE_BYTES (128 * HR_KIB) /* a usual batch has four for each of 16 threads */
 #define BOUNCE_BYTES (8 * HR_KIB)  /* stays in the L1 cache */
+#define MADE_BYTES 256             /* so few that a maker's loads overlap the stores */
 #define UNCACHED_ALIGNMENT 32
 /* Up to here the driver's own staging of dense, pageable memory is as fast. */
 #define MOST_DIRECT_BYTES (1 * HR_MIB)
@@ -45,30 +48,46 @@ static uint64_t batch_end(const transfer *self, uint64_t start) {
     return hr_min_u64(start + self->batch_slots * HR_SLOT_BYTES, self->bytes);
 }
 
+/* False if the maker gives up. */
+static bool pack(const transfer *self, uint64_t start, uint64_t bytes, uint8_t *pinned) {
+    const hr_simd simd = self->call->context->simd;
+    const hr_upload_maker *maker = self->maker;
+    uint64_t done = 0;
+    if (maker == NULL && hr_flat_is_dense(&self->host)) {
+        done = bytes - bytes % UNCACHED_ALIGNMENT;
+        hr_stream_uncached(pinned, self->host.data + start, done, simd);
+    }
+    _Alignas(UNCACHED_ALIGNMENT) uint8_t bounce[BOUNCE_BYTES];
+    for (uint64_t part = 0; done < bytes; done += part) {
+        part = hr_min_u64(maker != NULL ? MADE_BYTES : BOUNCE_BYTES, bytes - done);
+        if (maker == NULL) {
+            const uint64_t size = self->host.element_bytes;
+            hr_flat_gather(&self->host, (start + done) / size, part / size, bounce);
+        } else if (!maker->make(maker->state, start + done, part, bounce)) {
+            return false;
+        }
+        hr_stream_uncached(pinned + done, bounce, hr_round_up(part, UNCACHED_ALIGNMENT), simd);
+    }
+    return true;
+}
+
 static bool move_share(void *shared, uint64_t task, int32_t worker) {
+    (void)worker;
     transfer *self = shared;
-    const uint64_t size = self->host.element_bytes;
     const uint64_t start = self->batch_start + task * SHARE_BYTES;
     const uint64_t bytes = hr_min_u64(SHARE_BYTES, self->bytes - start);
     uint8_t *pinned = slot_at(self, start)->bytes + start % HR_SLOT_BYTES;
     if (!self->uploads) {
+        const uint64_t size = self->host.element_bytes;
         hr_flat_scatter(&self->host, start / size, bytes / size, pinned);
         return true;
     }
-    _Alignas(UNCACHED_ALIGNMENT) uint8_t bounce[BOUNCE_BYTES];
-    for (uint64_t done = 0; done < bytes; done += BOUNCE_BYTES) {
-        const uint64_t part = hr_min_u64(BOUNCE_BYTES, bytes - done);
-        if (self->maker == NULL) {
-            hr_flat_gather(&self->host, (start + done) / size, part / size, bounce);
-        } else if (!self->maker->make(self->maker->state, start + done, part, bounce)) {
-            atomic_store(&self->maker_gave_up, true);
-            return false;
-        }
-        hr_copy_uncached(pinned + done, bounce, hr_round_up(part, UNCACHED_ALIGNMENT),
-                         self->call->context->simd);
+    const bool is_packed = pack(self, start, bytes, pinned);
+    hr_uncached_fence();
+    if (!is_packed) {
+        atomic_store(&self->maker_gave_up, true);
     }
-    (void)worker;
-    return true;
+    return is_packed;
 }
 
 static hr_status queue_copy(const transfer *self, void *on_host, void *on_gpu, uint64_t bytes) {
@@ -156,7 +175,9 @@ static hr_status run_batches(transfer *self) {
 static hr_status run_staged(transfer *self) {
     const hr_call *call = self->call;
     hr_context *context = call->context;
-    self->batch_slots = hr_min_u64(call->host_limit / (2 * HR_SLOT_BYTES), MOST_BATCH_SLOTS);
+    const uint64_t useful =
+        hr_min_u64(hr_max_u64(self->bytes / BYTES_FOR_SLOT, USUAL_BATCH_SLOTS), MOST_BATCH_SLOTS);
+    self->batch_slots = hr_min_u64(call->host_limit / (2 * HR_SLOT_BYTES), useful);
     const uint64_t slot_count =
         hr_min_u64(2 * self->batch_slots, hr_divide_up(self->bytes, HR_SLOT_BYTES));
     self->scratch_bytes = hr_flat_is_dense(&self->gpu) ? 0 : hr_min_u64(self->bytes, HR_SLOT_BYTES);

@@ -2,6 +2,7 @@
 
 #include "core/cpu.h"
 #include "core/error.h"
+#include "core/uncached.h"
 #include "ops/copy.h"
 #include "ranksum/gpu_params.h"
 #include "ranksum/gpu_work.h"
@@ -12,6 +13,7 @@
 typedef struct elements {
     const char *data;
     hr_dtype dtype;
+    size_t size;
 } elements;
 
 /* These succeed if each element is its low 16 bits again, bit for bit. Adding 2^23 or 2^52 leaves a
@@ -53,7 +55,8 @@ HR_INLINE bool narrow_64(const void *from, uint64_t count, bool is_float, uint16
 
 HR_INLINE bool narrow(const elements *from, uint64_t start, uint64_t bytes, uint16_t *to) {
     const uint64_t count = bytes / sizeof *to;
-    const char *first = from->data + start / sizeof *to * hr_dtype_size(from->dtype);
+    const char *first = from->data + start / sizeof *to * from->size;
+    hr_prefetch_next_page(first, count * from->size);
     switch (from->dtype) {
     case HR_FLOAT32:
         return narrow_32(first, count, true, to);
@@ -79,7 +82,7 @@ HR_TARGET_AVX2 static bool narrow_avx2(const void *from, uint64_t start, uint64_
 
 /* Sets params->count to how many have been uploaded. */
 static hr_status upload_and_widen(const hr_call *call, const void *from, hr_widen_params *params) {
-    const elements source = {from, params->dtype};
+    const elements source = {from, params->dtype, hr_dtype_size(params->dtype)};
     hr_upload_maker maker = {narrow_portable, &source};
 #if HR_HAVE_X86_LEVELS
     maker.make = call->context->simd >= HR_SIMD_AVX2 ? narrow_avx2 : narrow_portable;

@@ -16,8 +16,7 @@
 #include <stdlib.h>
 
 #define UPLOAD_SHARE 0.6 /* of the progress of a matrix that starts on the host */
-/* Transfers use this much of the context's pinned pool whatever the limit, and four times as much
- * if it allows. */
+/* Transfers use this much of the context's pinned pool whatever the limit. */
 #define LEAST_STAGING_BYTES (2 * HR_SLOT_BYTES)
 
 /* How many genes from `first` on are at most `most` by `measure`, which rises. At least one. */
