@@ -23,10 +23,11 @@ HR_KERNEL(hr_check_chunks, hr_decode_params, HR_RESTORE_THREADS, 4) {
     hr_fletcher own = {0, 0}; /* at most 2^23 terms below 2^32 */
 #pragma unroll 4
     for (uint32_t index = threadIdx.x; index < count; index += HR_RESTORE_THREADS) {
-        const uint32_t low = 2 * index + 1 < size ? __ldg(bytes + 2 * index + 1) : 0;
-        const uint32_t word = __ldg(bytes + 2 * index) << 8 | low;
+        const uint32_t at = 2 * index;
+        const uint32_t low = at + 1 < size ? __ldg(bytes + at + 1) : 0;
+        const uint32_t word = __ldg(bytes + at) << 8 | low;
         own.words += word;
-        own.running += word * ((count - index) % HR_FLETCHER_MODULUS);
+        own.running += static_cast<uint64_t>(word) * ((count - index) % HR_FLETCHER_MODULUS);
     }
     atomicAdd(&words, static_cast<uint32_t>(own.words % HR_FLETCHER_MODULUS));
     atomicAdd(&running, static_cast<uint32_t>(own.running % HR_FLETCHER_MODULUS));
@@ -112,7 +113,7 @@ HR_DEVICE void place_values(const hr_place_params &params, const hr_tile &tile,
     const bool is_native = tile.byte_order == HR_BYTES_LITTLE_ENDIAN &&
                            reinterpret_cast<uintptr_t>(values) % sizeof(Bits) == 0;
     const Bits fill = tile.blank;
-    const int64_t plane = tile.count;
+    const auto plane = static_cast<int64_t>(tile.count);
     const hr_value_bytes bytes =
         tile.byte_order == HR_BYTES_LOW_PLANES
             ? hr_value_bytes{values + (sizeof(Bits) - 1) * plane, 1, -plane}

@@ -26,7 +26,7 @@ HR_INLINE bool narrow_32(const void *from, uint64_t count, bool is_float, uint16
             uint32_t bits;
             float value;
         } element, number, back;
-        memcpy(&element.bits, (const uint32_t *)from + i, sizeof element);
+        memcpy(&element, (const uint32_t *)from + i, sizeof element);
         number.value = element.value + 0x1p23F;
         back.value = number.value - 0x1p23F;
         misfit |= is_float ? (number.bits ^ 0x4b000000) >> 16 | (back.bits ^ element.bits)
@@ -43,7 +43,7 @@ HR_INLINE bool narrow_64(const void *from, uint64_t count, bool is_float, uint16
             uint64_t bits;
             double value;
         } element, number, back;
-        memcpy(&element.bits, (const uint64_t *)from + i, sizeof element);
+        memcpy(&element, (const uint64_t *)from + i, sizeof element);
         number.value = element.value + 0x1p52;
         back.value = number.value - 0x1p52;
         misfit |= is_float ? (number.bits ^ 0x4330000000000000) >> 16 | (back.bits ^ element.bits)
