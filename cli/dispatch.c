@@ -1,5 +1,6 @@
 /* Choosing the job's device, and reading onto it. */
 #include "job.h"
+#include "walk.h"
 
 #include <sys/stat.h>
 
@@ -25,20 +26,26 @@ static double file_size(const char *path) {
 }
 
 /* Plain images do not count: a GPU would only add a transfer. Later files are taken to be like
- * `sample` in proportion to their size, which saves opening them twice. */
-static double bytes_to_decode(const arguments *asked, const input *sample) {
+ * `sample` in proportion to their size, which saves opening them twice. Counting stops at
+ * what is enough to choose a GPU. */
+static double bytes_to_decode(job *self, const input *sample) {
     double decoded = 0;
     for (const part *each = sample->parts; each < sample->parts + sample->part_count; each++) {
         const bool is_plain =
             each->hdu != NULL ? each->hdu->tile_shape == NULL : each->dataset->filters[0] == '\0';
         decoded += is_plain ? 0 : part_bytes(each);
     }
-    double later_size = 0;
-    for (size_t position = sample->position + 1; position < asked->file_count; position++) {
-        later_size += file_size(asked->files[position]);
-    }
     const double sample_size = file_size(sample->path);
-    return sample_size > 0 ? decoded * (1 + later_size / sample_size) : decoded;
+    const double growth = sample_size > 0 ? decoded / sample_size : 0;
+    const double enough =
+        cuda_start_seconds * decoded_bytes_per_thread_second * (double)job_threads(self);
+    walk files = walk_start(self, self->asked->files, self->asked->file_count);
+    files.is_quiet = true;
+    while (growth > 0 && decoded <= enough && walk_next(&files)) {
+        decoded += files.position > sample->position ? growth * file_size(files.path) : 0;
+    }
+    walk_stop(&files);
+    return decoded;
 }
 
 int64_t job_threads(const job *self) {
@@ -87,7 +94,7 @@ hr_array *job_read(job *self, const input *from, const part *wanted) {
     self->progress.file = from->position;
     self->progress.part = part_label(wanted);
     (void)progress_update(&self->progress, 0, 1);
-    const double bytes = self->context == NULL ? bytes_to_decode(self->asked, from) : 0;
+    const double bytes = self->context == NULL ? bytes_to_decode(self, from) : 0;
     image_read read = {from, wanted, NULL};
     hr_error error;
     const hr_status status =

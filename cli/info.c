@@ -1,6 +1,7 @@
 /* headrace info: what each HDU or dataset holds. */
 #include "job.h"
 #include "table.h"
+#include "walk.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -134,9 +135,10 @@ void run_info(job *self) {
         json_open(&self->json, "files", '[');
     }
     const char *separator = "";
-    for (size_t position = 0; position < self->asked->file_count; position++) {
+    for (walk files = walk_start(self, self->asked->files, self->asked->file_count);
+         walk_next(&files);) {
         const size_t earlier_failures = self->failure_count;
-        input opened = input_open(self, position, EVERY_PART);
+        input opened = walk_open(&files, EVERY_PART);
         const bool is_shown = opened.part_count > 0 ||
                               (opened.hdf5 != NULL && self->failure_count == earlier_failures);
         if (is_shown && as_json) {

@@ -91,8 +91,12 @@ static void open_fits(job *self, input *opened, default_parts defaults) {
 }
 
 input input_open(job *self, size_t position, default_parts defaults) {
+    return input_open_path(self, self->asked->files[position], position, defaults);
+}
+
+input input_open_path(job *self, const char *path, size_t position, default_parts defaults) {
     const arguments *asked = self->asked;
-    input opened = {.position = position, .path = asked->files[position]};
+    input opened = {.position = position, .path = path};
     self->progress.file = position;
     self->progress.part = label_of("headers");
     if (asked->dataset_count > 0 && asked->hdu_count == 0) {

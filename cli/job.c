@@ -17,28 +17,13 @@ job job_start(const arguments *asked) {
     return self;
 }
 
-static void write_failures(job *self) {
-    json_open(&self->json, "errors", '[');
-    for (size_t index = 0; index < self->failure_count; index++) {
-        const failure *each = &self->failures[index];
-        json_open(&self->json, NULL, '{');
-        json_string_or_null(&self->json, "file", each->path != NULL ? each->path : "");
-        json_string(&self->json, "message", each->message);
-        json_close(&self->json, '}');
-    }
-    json_close(&self->json, ']');
-}
-
 int job_finish(job *self) {
     progress_clear(&self->progress);
     if (self->asked->json) {
-        write_failures(self);
+        failures_finish(&self->failures, &self->json);
         json_close(&self->json, '}');
     }
-    for (size_t index = 0; index < self->failure_count; index++) {
-        free(self->failures[index].message);
-    }
-    free(self->failures);
+    free(self->last_failure);
     for (size_t index = 0; index < self->warning_count; index++) {
         free(self->warnings[index]);
     }
@@ -53,13 +38,16 @@ void job_fail(job *self, const char *path, const char *format, ...) {
     char *message = formatted(format, values);
     va_end(values);
     /* Where a file is cut short, its last HDU and the search for the next fail alike. */
-    if (self->failure_count > 0 &&
-        strcmp(message, self->failures[self->failure_count - 1].message) == 0) {
+    if (self->last_failure != NULL && strcmp(message, self->last_failure) == 0) {
         free(message);
         return;
     }
-    self->failures = with_room(self->failures, self->failure_count, sizeof *self->failures);
-    self->failures[self->failure_count++] = (failure){path, message};
+    free(self->last_failure);
+    self->last_failure = message;
+    self->failure_count++;
+    if (self->asked->json) {
+        failures_add(&self->failures, path, message);
+    }
     progress_clear(&self->progress);
     complain("%s", message);
 }

@@ -3,6 +3,7 @@
 #define HEADRACE_CLI_JOB_H
 
 #include "arguments.h"
+#include "failures.h"
 #include "json.h"
 #include "progress.h"
 #include "text.h"
@@ -12,17 +13,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-typedef struct failure {
-    const char *path; /* NULL if no file is at fault */
-    char *message;
-} failure;
-
 typedef struct job {
     const arguments *asked;
     json json;
     progress progress;
     hr_context *context; /* NULL until the device is chosen */
-    failure *failures;
+    failures failures;   /* kept only for JSON */
+    char *last_failure;
     size_t failure_count;
     char **warnings;
     size_t warning_count;
@@ -75,6 +72,7 @@ typedef struct input {
 /* Opens a file and finds the parts that --hdu or --dataset names, or else the default ones. What
  * cannot be found, or is a requested image that cannot be read, is reported and left out. */
 input input_open(job *self, size_t position, default_parts defaults);
+input input_open_path(job *self, const char *path, size_t position, default_parts defaults);
 void input_close(input *opened);
 void input_keep(input *opened, part kept);
 

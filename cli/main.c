@@ -17,16 +17,19 @@ typedef struct command {
     const char *details;
 } command;
 
+#define FOLDER_HELP "A folder stands for the FITS and HDF5 files in it and in its subfolders."
+
 static const command commands[] = {
-    {"info", "FILE...", "SXJh", run_info,
+    {"info", "FILE|FOLDER...", "SXJh", run_info,
      "list HDUs or datasets: type, shape, codec, tiling and ratio",
      "Lists each HDU of a FITS file, or each dataset of an HDF5 file, without decoding it.\n"
-     "Shapes are in NumPy's order, slowest axis first."},
-    {"stats", "FILE...", "HSRPBXDTMJh", run_stats,
+     "Shapes are in NumPy's order, slowest axis first.\n" FOLDER_HELP},
+    {"stats", "FILE|FOLDER...", "HSRPBXDTMJh", run_stats,
      "extremes, mean, spread, percentiles and a histogram",
      "Summarises every image or numeric dataset, or those in --hdu and --dataset. NaN and\n"
      "blank pixels are counted apart. A histogram spans the bulk of the pixels, and counts the\n"
-     "outliers. A bad file, HDU or dataset is reported, and the rest are still done."},
+     "outliers. A bad file, HDU or dataset is reported, and the rest are still "
+     "done.\n" FOLDER_HELP},
     {"read", "FILE... -o OUT.npy", "oHSRXDTMJh", run_read,
      "decode images or datasets into a NumPy file",
      "Writes the first image with pixels, or those in --hdu; of an HDF5 file, its only numeric\n"

@@ -48,7 +48,8 @@ int progress_update(void *self, uint64_t done, uint64_t total) {
         if (line->task != NULL) {
             draw_bar(line, share, now);
         } else {
-            (void)fprintf(stderr, "\rfile %zu of %zu, ", line->file + 1, line->file_count);
+            (void)fprintf(stderr, "\rfile %zu%s, ", line->file + 1,
+                          line->file_count > 0 ? label_of(" of %zu", line->file_count).text : "");
             print_visible(stderr, line->part.text);
             (void)fprintf(stderr, ": %.0f%%", 100 * share);
         }

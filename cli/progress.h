@@ -11,8 +11,8 @@
 typedef struct progress {
     size_t file; /* the caller keeps these two current; files count from 0 */
     label part;
-    size_t file_count;
-    const char *task; /* if set, a bar for it is shown in place of the file and part */
+    size_t file_count; /* 0 if it is not known */
+    const char *task;  /* if set, a bar for it is shown in place of the file and part */
     double task_start;
     double next_time;
     bool shown;

@@ -2,6 +2,7 @@
 #include "distribution.h"
 #include "job.h"
 #include "table.h"
+#include "walk.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -9,11 +10,13 @@
 #include <stdlib.h>
 
 enum {
-    SHOWN_DIGITS = 6
+    SHOWN_DIGITS = 6,
+    PAGE_IMAGES = 256 /* more than the largest cameras have in one exposure */
 };
 
 typedef struct result {
     const char *path;
+    bool shows_path;
     const part *image;
     hr_dtype dtype;
     hr_device device;
@@ -21,11 +24,15 @@ typedef struct result {
     distribution spread;
 } result;
 
-/* What is printed once every image is done, in this order. */
+/* What is printed, in this order, once a page of images is done. */
 typedef struct report {
     table moments;
     table ranks;
     FILE *charts;
+    char *chart_text;
+    size_t chart_bytes;
+    size_t image_count; /* on this page */
+    bool has_printed;
 } report;
 
 static bool summarise(job *self, const input *from, const part *wanted, result *row) {
@@ -77,16 +84,16 @@ static label extreme_label(const result *row, hr_scalar value) {
                                            : label_of("%" PRId64, value.as_int);
 }
 
-static void start_row(table *rows, const result *row, const arguments *asked) {
-    table_add(rows, "%s", asked->file_count > 1 ? row->path : "");
+static void start_row(table *rows, const result *row) {
+    table_add(rows, "%s", row->shows_path ? row->path : "");
     const hr_fits_hdu *hdu = row->image->hdu;
     table_add(rows, "%s", hdu != NULL ? label_of("%" PRId64, hdu->index).text : "");
     table_add(rows, "%s", hdu != NULL ? hdu_label(hdu).text : row->image->dataset->path);
 }
 
-static void add_moments(table *rows, const result *row, const arguments *asked) {
+static void add_moments(table *rows, const result *row) {
     const hr_summary *summary = &row->summary;
-    start_row(rows, row, asked);
+    start_row(rows, row);
     table_add(rows, "%s", part_type_name(row->image));
     table_add(rows, "%s", extents_label(row->image->shape, row->image->ndim, " x ").text);
     table_add(rows, "%" PRIu64, summary->count);
@@ -107,7 +114,7 @@ static label quantile_label(const result *row, double value) {
 
 static void add_ranks(table *rows, const result *row, const arguments *asked) {
     const distribution *spread = &row->spread;
-    start_row(rows, row, asked);
+    start_row(rows, row);
     table_add(rows, "%s", quantile_label(row, spread->median).text);
     for (size_t i = 0; i < asked->percentile_count; i++) {
         table_add(rows, "%s", quantile_label(row, spread->percentiles[i]).text);
@@ -119,12 +126,12 @@ static void add_ranks(table *rows, const result *row, const arguments *asked) {
     }
 }
 
-static void add_chart(FILE *charts, const result *row, const arguments *asked) {
+static void add_chart(FILE *charts, const result *row) {
     if (row->spread.histogram.bins == 0) {
         return;
     }
     (void)fputc('\n', charts);
-    if (asked->file_count > 1) {
+    if (row->shows_path) {
         print_visible(charts, row->path);
         (void)fputs(", ", charts);
     }
@@ -204,8 +211,32 @@ static void write_result(json *out, const result *row, const arguments *asked) {
     json_close(out, '}');
 }
 
-static void summarise_file(job *self, size_t position, report *shown) {
-    input opened = input_open(self, position, EVERY_IMAGE);
+static void add_to_page(report *shown, const result *row, const arguments *asked) {
+    if (shown->image_count++ == 0) {
+        shown->charts = or_exit(open_memstream(&shown->chart_text, &shown->chart_bytes));
+    }
+    add_moments(&shown->moments, row);
+    add_ranks(&shown->ranks, row, asked);
+    add_chart(shown->charts, row);
+}
+
+static void print_page(job *self, report *shown) {
+    progress_clear(&self->progress);
+    if (shown->image_count == 0) {
+        return;
+    }
+    (void)fputs(shown->has_printed ? "\n" : "", stdout);
+    table_finish(&shown->moments);
+    (void)putchar('\n');
+    table_finish(&shown->ranks);
+    (void)fputs(or_exit(fclose(shown->charts) == 0 ? shown->chart_text : NULL), stdout);
+    free(shown->chart_text);
+    shown->image_count = 0;
+    shown->has_printed = true;
+}
+
+static void summarise_file(job *self, const walk *files, report *shown) {
+    input opened = walk_open(files, EVERY_IMAGE);
     for (size_t index = 0; index < opened.part_count; index++) {
         result row;
         if (!summarise(self, &opened, &opened.parts[index], &row)) {
@@ -215,9 +246,8 @@ static void summarise_file(job *self, size_t position, report *shown) {
             progress_clear(&self->progress);
             write_result(&self->json, &row, self->asked);
         } else {
-            add_moments(&shown->moments, &row, self->asked);
-            add_ranks(&shown->ranks, &row, self->asked);
-            add_chart(shown->charts, &row, self->asked);
+            row.shows_path = files->is_in_folder || self->asked->file_count > 1;
+            add_to_page(shown, &row, self->asked);
         }
     }
     input_close(&opened);
@@ -234,25 +264,19 @@ void run_stats(job *self) {
         *next_heading++ = percents[i].text;
     }
     *next_heading = ">DISTINCT";
-    char *charts = NULL;
-    size_t chart_bytes = 0;
-    report shown = {{.headings = headings},
-                    {.headings = rank_headings},
-                    or_exit(open_memstream(&charts, &chart_bytes))};
+    report shown = {.moments.headings = headings, .ranks.headings = rank_headings};
     if (self->asked->json) {
         json_open(&self->json, "images", '[');
     }
-    const size_t file_count = job_open_named_device(self) ? self->asked->file_count : 0;
-    for (size_t position = 0; position < file_count; position++) {
-        summarise_file(self, position, &shown);
+    const size_t operand_count = job_open_named_device(self) ? self->asked->file_count : 0;
+    for (walk files = walk_start(self, self->asked->files, operand_count); walk_next(&files);) {
+        summarise_file(self, &files, &shown);
+        if (shown.image_count >= PAGE_IMAGES) {
+            print_page(self, &shown);
+        }
     }
-    progress_clear(&self->progress);
+    print_page(self, &shown);
     if (self->asked->json) {
         json_close(&self->json, ']');
     }
-    table_finish(&shown.moments);
-    (void)fputs(shown.ranks.cell_count > 0 ? "\n" : "", stdout);
-    table_finish(&shown.ranks);
-    (void)fputs(or_exit(fclose(shown.charts) == 0 ? charts : NULL), stdout);
-    free(charts);
 }

@@ -129,6 +129,14 @@ char *formatted(const char *format, va_list values) {
     return or_exit(vasprintf(&text, format, values) < 0 ? NULL : text);
 }
 
+char *text_of(const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    char *text = formatted(format, values);
+    va_end(values);
+    return text;
+}
+
 void *zeroed(size_t count, size_t item_size) {
     return or_exit(calloc(count > 0 ? count : 1, item_size));
 }

@@ -66,8 +66,9 @@ PRINTF_LIKE(1) void complain(const char *format, ...);
 /* Returns `memory`, unless it is NULL. */
 void *or_exit(void *memory);
 
-/* The caller frees it. */
+/* The caller frees these. */
 __attribute__((format(printf, 1, 0))) char *formatted(const char *format, va_list values);
+PRINTF_LIKE(1) char *text_of(const char *format, ...);
 
 /* Never NULL, even for no items. */
 void *zeroed(size_t count, size_t item_size);
