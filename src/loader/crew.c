@@ -5,8 +5,8 @@
 
 #include <inttypes.h>
 
-void hr_crew_init(hr_crew *crew, const hr_call *call, const hr_plan *plan) {
-    *crew = (hr_crew){.call = call, .plan = plan, .total_pixels = hr_grid_pixel_count(&plan->grid)};
+void hr_crew_init(hr_crew *crew, const hr_call *call, uint64_t total_pixels) {
+    *crew = (hr_crew){.call = call, .total_pixels = total_pixels};
     pthread_mutex_init(&crew->lock, NULL);
     pthread_cond_init(&crew->changed, NULL);
 }
@@ -26,10 +26,32 @@ hr_status hr_crew_run(hr_crew *crew, size_t item_count, uint64_t width, hr_worke
     atomic_store(&crew->abandon_from, SIZE_MAX);
     width = hr_min_u64(hr_min_u64(width, item_count), (uint64_t)crew->call->threads);
     hr_threads_run(crew->call->context->threads, (int32_t)width, work, shared);
-    if (crew->failure.status != HR_OK) {
+    if (crew->failure.status != HR_OK && crew->call->error != NULL) {
         *crew->call->error = crew->failure;
     }
     return crew->failure.status;
+}
+
+typedef struct item_work {
+    hr_crew *crew;
+    hr_item_fn work;
+    void *shared;
+} item_work;
+
+static void work_on_items(void *shared, int32_t worker) {
+    const item_work *self = shared;
+    for (size_t item = hr_crew_claim(self->crew, 1); hr_crew_wants(self->crew, item);
+         item = hr_crew_claim(self->crew, 1)) {
+        hr_error error;
+        if (self->work(self->shared, item, worker, &error) != HR_OK) {
+            hr_crew_fail(self->crew, item, &error);
+        }
+    }
+}
+
+hr_status hr_crew_run_each(hr_crew *crew, size_t item_count, uint64_t width, hr_item_fn work,
+                           void *shared) {
+    return hr_crew_run(crew, item_count, width, work_on_items, &(item_work){crew, work, shared});
 }
 
 size_t hr_crew_claim(hr_crew *crew, size_t count) {
@@ -100,12 +122,19 @@ void hr_crew_raise(hr_crew *crew, atomic_size_t *counter) {
     }
 }
 
+void hr_name_image(const hr_plan *plan, hr_error *error) {
+    if (plan->name != NULL) {
+        hr_error_prefix(error, "%s", plan->name);
+    }
+}
+
 void hr_name_tile(const hr_plan *plan, uint64_t index, hr_error *error) {
     if (plan->name_tile != NULL) {
         plan->name_tile(plan->planner, index, error);
     } else if (plan->tiled) {
         hr_error_prefix(error, "tile %" PRIu64, index);
     }
+    hr_name_image(plan, error);
 }
 
 hr_status hr_fail_tile(const hr_plan *plan, uint64_t index, hr_fault fault, hr_error *error) {

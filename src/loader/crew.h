@@ -10,7 +10,6 @@
 
 typedef struct hr_crew {
     const hr_call *call;
-    const hr_plan *plan;
     uint64_t total_pixels;
     atomic_uint_fast64_t done_pixels;
     bool kernels_gave_up; /* so the load failed, but CPU threads may yet decode the tiles */
@@ -24,12 +23,18 @@ typedef struct hr_crew {
     hr_error failure;
 } hr_crew;
 
-void hr_crew_init(hr_crew *crew, const hr_call *call, const hr_plan *plan);
+void hr_crew_init(hr_crew *crew, const hr_call *call, uint64_t total_pixels);
 void hr_crew_destroy(hr_crew *crew);
 
 /* Runs up to `width` workers over `item_count` items. A failure goes to the call's error. */
 HR_NODISCARD hr_status hr_crew_run(hr_crew *crew, size_t item_count, uint64_t width,
                                    hr_worker_fn work, void *shared);
+
+typedef hr_status (*hr_item_fn)(void *shared, size_t item, int32_t worker, hr_error *error);
+
+/* The same for items that need nothing of each other. */
+HR_NODISCARD hr_status hr_crew_run_each(hr_crew *crew, size_t item_count, uint64_t width,
+                                        hr_item_fn work, void *shared);
 
 /* Claims the next `count` items, and returns the first. */
 size_t hr_crew_claim(hr_crew *crew, size_t count);
@@ -50,7 +55,9 @@ void hr_crew_progress(hr_crew *crew, int32_t worker, uint64_t pixels);
 bool hr_crew_await(hr_crew *crew, size_t item, atomic_size_t *counter, size_t value);
 void hr_crew_raise(hr_crew *crew, atomic_size_t *counter);
 
-/* Puts the tile's name before the message, unless the image is plain. */
+void hr_name_image(const hr_plan *plan, hr_error *error);
+
+/* Puts the image's name before the message, and the tile's unless the image is plain. */
 void hr_name_tile(const hr_plan *plan, uint64_t index, hr_error *error);
 HR_NODISCARD hr_status hr_fail_tile(const hr_plan *plan, uint64_t index, hr_fault fault,
                                     hr_error *error);

@@ -1,4 +1,4 @@
-/* Runs a plan: reads, transfers, decodes and restores an image's tiles, all overlapped. */
+/* Runs plans: reads, transfers, decodes and restores the tiles of images, all overlapped. */
 #ifndef HR_LOADER_LOADER_H
 #define HR_LOADER_LOADER_H
 
@@ -30,7 +30,17 @@ typedef struct hr_plan {
     bool to_host; /* CPU threads decode into host memory, whatever the call's device */
     /* If not NULL, it puts the tile's name before a message, in place of its number. */
     void (*name_tile)(void *planner, uint64_t index, hr_error *error);
+    const char *name; /* if not NULL, it goes before every message about the image */
 } hr_plan;
+
+/* A plan, and where its pixels go. */
+typedef struct hr_job {
+    const hr_plan *plan;
+    void *pixels;
+} hr_job;
+
+/* What one worker needs to stream a tile to the GPU, as the buffers' share. */
+#define HR_LEAST_MEMORY_LIMIT (4 * HR_MIB)
 
 /* Of a memory limit, the buffers of a load take three quarters and its schedule an eighth. The rest
  * is left for the planner, the source, thread stacks and rounding by allocators. */
@@ -39,9 +49,15 @@ HR_INLINE uint64_t hr_buffer_share(uint64_t limit) {
 }
 
 /* Fills `pixels`, dense and on the plan's device, and returns when they are complete and checked,
- * but for hr_source_verify. No work is pending after a failure either. */
+ * but for hr_source_verify. No work is pending after a failure either. A success adds to the counts
+ * in `report`, which may be NULL. */
 HR_NODISCARD hr_status hr_load(const hr_call *call, const hr_plan *plan, void *pixels,
                                hr_read_report *report);
+
+/* The same for any number of images, which share one pipeline and must agree on `to_host`. Their
+ * `describe` may run on several threads at once. */
+HR_NODISCARD hr_status hr_load_all(const hr_call *call, const hr_job *jobs, size_t count,
+                                   hr_read_report *report);
 
 /* Checks a caller's `out` against the type and shape of `wanted`, which messages call `noun`. */
 HR_NODISCARD hr_status hr_load_check_output(const hr_call *call, const hr_source *source,

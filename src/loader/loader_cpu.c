@@ -16,18 +16,16 @@
 typedef struct cpu_load {
     hr_crew *crew;
     const hr_window *window;
-    hr_cpu_target target;
     uint64_t batch_bytes; /* the largest batch */
     uint64_t scratch;     /* the most that any tile needs */
     uint64_t width;
     atomic_size_t read_turn; /* the batch that may read a sequential source now */
 } cpu_load;
 
-hr_batch_policy hr_load_policy_cpu(const hr_call *call, const hr_plan *plan) {
+hr_batch_policy hr_load_policy_cpu(const hr_call *call, uint64_t tiles) {
     /* A worker keeps room for the largest batch and for the largest scratch, which may be different
      * tiles'. Streaming is several times slower, so it pays only once few whole tiles would fit. */
     const uint64_t memory = hr_buffer_share(call->host_limit) - HR_STRETCH_BYTES - DECODER_BYTES;
-    const uint64_t tiles = hr_grid_tile_count(&plan->grid);
     const uint64_t at_once = hr_max_u64(hr_min_u64(tiles, (uint64_t)call->threads) / 4, 2);
     return (hr_batch_policy){
         .scratch = hr_decode_cpu_scratch,
@@ -39,22 +37,28 @@ hr_batch_policy hr_load_policy_cpu(const hr_call *call, const hr_plan *plan) {
     };
 }
 
+static hr_cpu_target target_of(const hr_crew *crew, const hr_job *job) {
+    const hr_plan *plan = job->plan;
+    return (hr_cpu_target){&plan->format, &plan->grid, job->pixels, crew->call->context->simd,
+                           plan->crop};
+}
+
 static hr_status load_batch(cpu_load *load, size_t item, hr_cpu_decoder *decoder, uint8_t *buffer,
                             hr_error *error) {
-    const hr_plan *plan = load->crew->plan;
     const hr_batch *batch = &load->window->batches[item];
-    const bool in_turn = hr_source_is_sequential(plan->source);
+    const hr_cpu_target target = target_of(load->crew, batch->job);
+    const bool in_turn = hr_window_is_sequential(load->window);
     if (in_turn && !hr_crew_await(load->crew, item, &load->read_turn, item)) {
         return HR_OK;
     }
-    HR_TRY(hr_batch_read(plan, batch, 0, batch->bytes, buffer, error));
+    HR_TRY(hr_batch_read(batch, 0, batch->bytes, buffer, error));
     if (in_turn) {
         hr_crew_raise(load->crew, &load->read_turn);
     }
     for (const hr_tile *tile = batch->tiles; tile < batch->tiles + batch->tile_count; tile++) {
-        const hr_fault fault = hr_decode_cpu(decoder, &load->target, tile, buffer + tile->offset);
+        const hr_fault fault = hr_decode_cpu(decoder, &target, tile, buffer + tile->offset);
         if (fault != HR_FAULT_NONE) {
-            return hr_fail_tile(plan, tile->index, fault, error);
+            return hr_fail_tile(batch->job->plan, tile->index, fault, error);
         }
     }
     return HR_OK;
@@ -62,7 +66,7 @@ static hr_status load_batch(cpu_load *load, size_t item, hr_cpu_decoder *decoder
 
 /* Claims shrink towards the end, so that all workers finish together. */
 static size_t claim_length(const cpu_load *load, size_t last_item) {
-    if (hr_source_is_sequential(load->crew->plan->source)) {
+    if (hr_window_is_sequential(load->window)) {
         return 1;
     }
     const uint64_t share = (load->window->batch_count - last_item) / (4 * load->width);
@@ -104,7 +108,7 @@ static void work_on_batches(void *shared, int32_t worker) {
 }
 
 typedef struct cpu_sink {
-    const hr_cpu_target *target;
+    const hr_crew *crew;
     uint8_t *values;
 } cpu_sink;
 
@@ -114,31 +118,29 @@ static hr_status lend_values(void *state, uint8_t **values, hr_error *error) {
     return HR_OK;
 }
 
-static hr_status restore_stretch(void *state, const hr_tile *stretch, hr_error *error) {
+static hr_status restore_stretch(void *state, const hr_job *job, const hr_tile *stretch,
+                                 hr_error *error) {
     (void)error;
     const cpu_sink *sink = state;
-    hr_restore_cpu(sink->target, stretch, sink->values, stretch->widths);
+    const hr_cpu_target target = target_of(sink->crew, job);
+    hr_restore_cpu(&target, stretch, sink->values, stretch->widths);
     return HR_OK;
 }
 
 static void work_on_streamed(void *shared, int32_t worker) {
     const cpu_load *load = shared;
-    cpu_sink state = {&load->target, malloc(HR_STRETCH_BYTES)};
+    cpu_sink state = {load->crew, malloc(HR_STRETCH_BYTES)};
     if (state.values == NULL) {
         hr_crew_fail_for_memory(load->crew);
         return;
     }
     const hr_stretch_sink sink = {lend_values, restore_stretch, HR_STRETCH_BYTES, &state};
-    hr_streamed_work(load->crew, worker, load->window->streamed, &sink);
+    hr_streamed_work(load->crew, worker, load->window, &sink);
     free(state.values);
 }
 
-hr_status hr_load_window_cpu(hr_crew *crew, const hr_window *window, void *pixels) {
-    const hr_plan *plan = crew->plan;
-    cpu_load load = {
-        .crew = crew,
-        .window = window,
-        .target = {&plan->format, &plan->grid, pixels, crew->call->context->simd, plan->crop}};
+hr_status hr_load_window_cpu(hr_crew *crew, const hr_window *window) {
+    cpu_load load = {.crew = crew, .window = window};
     for (size_t index = 0; index < window->batch_count; index++) {
         const hr_batch *batch = &window->batches[index];
         load.batch_bytes = hr_max_u64(load.batch_bytes, batch->bytes);
@@ -151,5 +153,6 @@ hr_status hr_load_window_cpu(hr_crew *crew, const hr_window *window, void *pixel
     load.width = hr_max_u64(1, hr_min_u64(affordable, (uint64_t)crew->call->threads));
     HR_TRY(hr_crew_run(crew, window->batch_count, load.width, work_on_batches, &load));
     return hr_crew_run(crew, window->streamed_count,
-                       hr_streamed_width(plan, memory, HR_STRETCH_BYTES), work_on_streamed, &load);
+                       hr_streamed_width(window, memory, HR_STRETCH_BYTES), work_on_streamed,
+                       &load);
 }

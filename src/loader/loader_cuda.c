@@ -58,18 +58,20 @@ static hr_status lend_slot(void *state, uint8_t **values, hr_error *error) {
     return HR_OK;
 }
 
-static hr_status restore_slot(void *state, const hr_tile *stretch, hr_error *error) {
+static hr_status restore_slot(void *state, const hr_job *job, const hr_tile *stretch,
+                              hr_error *error) {
     const slot_sink *sink = state;
     const hr_gpu *gpu = sink->workspace->gpu;
     const hr_slot *slot = *sink->slot;
     hr_tile *described = (hr_tile *)slot->bytes;
     *described = *stretch;
     described->offset = STRETCH_START;
-    hr_decode_params params = sink->workspace->params;
+    hr_decode_params params = hr_workspace_params(sink->workspace, job);
     params.tiles = described;
     params.tile_count = 1;
     params.encoded = slot->bytes;
-    HR_TRY(hr_workspace_decode(sink->workspace, &params, 1U << HR_CODEC_NONE, sink->stream, error));
+    HR_TRY(hr_workspace_decode(sink->workspace, job, &params, 1U << HR_CODEC_NONE, sink->stream,
+                               error));
     return HR_CU(gpu->driver, error, cuEventRecord, slot->event, sink->stream);
 }
 
@@ -84,7 +86,7 @@ static void work_on_streamed(void *shared, int32_t worker) {
     slot_sink state = {workspace, &load->slots[worker],
                        workspace->lanes[(size_t)worker % workspace->lane_count]->stream};
     const hr_stretch_sink sink = {lend_slot, restore_slot, HR_SLOT_BYTES - STRETCH_START, &state};
-    hr_streamed_work(load->crew, worker, load->window->streamed, &sink);
+    hr_streamed_work(load->crew, worker, load->window, &sink);
     hr_gpu_leave(workspace->gpu);
 }
 
@@ -92,7 +94,7 @@ static hr_status queue_window(cuda_load *load) {
     hr_crew *crew = load->crew;
     const hr_window *window = load->window;
     const uint64_t memory = hr_buffer_share(crew->call->host_limit);
-    const uint64_t width = hr_streamed_width(crew->plan, memory, HR_SLOT_BYTES);
+    const uint64_t width = hr_streamed_width(window, memory, HR_SLOT_BYTES);
     const size_t slot_count =
         hr_min_u64(memory / (HR_SLOT_BYTES + HR_BYTES_BESIDE_SLOT), HR_MOST_SLOTS);
     HR_TRY(hr_transfer_batches(crew, &load->workspace, window, load->slots, slot_count));
@@ -104,11 +106,11 @@ static hr_status queue_window(cuda_load *load) {
                        work_on_streamed, load);
 }
 
-hr_status hr_load_window_cuda(hr_crew *crew, const hr_window *window, void *pixels) {
+hr_status hr_load_window_cuda(hr_crew *crew, const hr_window *window) {
     const hr_call *call = crew->call;
     cuda_load load = {.crew = crew, .window = window};
-    hr_status status = hr_workspace_open(&load.workspace, call, crew->plan, window,
-                                         hr_buffer_share(call->device_limit), pixels);
+    hr_status status =
+        hr_workspace_open(&load.workspace, call, window, hr_buffer_share(call->device_limit));
     if (status == HR_OK) {
         status = queue_window(&load);
     }

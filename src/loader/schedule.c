@@ -6,9 +6,6 @@
 
 #include <stdlib.h>
 
-/* Enough that the pause between windows is lost in the work, and only about 16 MiB. */
-#define MOST_WINDOW_TILES ((uint64_t)1 << 16)
-
 /* Reading through a gap this small is cheaper than another system call. */
 #define LARGEST_GAP (4 * HR_KIB)
 
@@ -18,7 +15,7 @@ typedef struct tally {
 } tally;
 
 struct hr_schedule {
-    const hr_plan *plan;
+    const hr_job *job;
     hr_batch_policy policy;
     uint64_t tile_count;
     uint64_t described;
@@ -29,36 +26,37 @@ struct hr_schedule {
     hr_tile *tiles;
     hr_extent *extents;
     hr_batch *batches;
+    size_t batch_count;
     /* Tiles that go in no batch as they are: streamed ones from the front, and uncompressed ones
      * that are still to be cut into stretches from the back, in reverse. */
     hr_tile *aside;
+    size_t streamed_count;
     size_t uncut_taken;
     size_t uncut_count;
 };
 
-hr_status hr_schedule_create(const hr_plan *plan, const hr_batch_policy *policy, uint64_t memory,
-                             hr_schedule **schedule, hr_error *error) {
-    const uint64_t tile_count = hr_grid_tile_count(&plan->grid);
-    const uint64_t stretches = hr_grid_pixel_count(&plan->grid) * sizeof(double) / HR_STRETCH_BYTES;
-    const size_t per_tile = 2 * sizeof(hr_tile) + sizeof(hr_extent) + sizeof(hr_batch);
-    const size_t capacity =
-        hr_min_u64(tile_count + stretches, hr_min_u64(memory / per_tile, MOST_WINDOW_TILES));
-    hr_schedule *made = malloc(sizeof *made + capacity * per_tile);
-    if (made == NULL) {
-        return HR_FAIL_MEMORY(error);
-    }
-    *made = (hr_schedule){
-        .plan = plan, .policy = *policy, .tile_count = tile_count, .capacity = capacity};
+uint64_t hr_schedule_length(const hr_plan *plan) {
+    return hr_grid_tile_count(&plan->grid) +
+           hr_grid_pixel_count(&plan->grid) * sizeof(double) / HR_STRETCH_BYTES;
+}
+
+size_t hr_schedule_bytes(size_t capacity) {
+    return sizeof(hr_schedule) +
+           capacity * (2 * sizeof(hr_tile) + sizeof(hr_extent) + sizeof(hr_batch));
+}
+
+hr_schedule *hr_schedule_init(void *memory, size_t capacity, const hr_job *job,
+                              const hr_batch_policy *policy) {
+    hr_schedule *made = memory;
+    *made = (hr_schedule){.job = job,
+                          .policy = *policy,
+                          .tile_count = hr_grid_tile_count(&job->plan->grid),
+                          .capacity = capacity};
     made->tiles = (hr_tile *)(made + 1);
     made->aside = made->tiles + capacity;
     made->extents = (hr_extent *)(made->aside + capacity);
     made->batches = (hr_batch *)(made->extents + capacity);
-    *schedule = made;
-    return HR_OK;
-}
-
-void hr_schedule_destroy(hr_schedule *schedule) {
-    free(schedule);
+    return made;
 }
 
 bool hr_schedule_is_finished(const hr_schedule *schedule) {
@@ -73,9 +71,8 @@ static bool must_stream(const hr_batch_policy *policy, const hr_tile *tile) {
 }
 
 /* Describes the next tiles, and leaves the *kept that can be batched at the start of `tiles`. */
-static hr_status describe_tiles(hr_schedule *schedule, hr_window *window, size_t *kept,
-                                hr_error *error) {
-    const hr_plan *plan = schedule->plan;
+static hr_status describe_tiles(hr_schedule *schedule, size_t *kept, hr_error *error) {
+    const hr_plan *plan = schedule->job->plan;
     const size_t count = hr_min_u64(schedule->capacity, schedule->tile_count - schedule->described);
     HR_TRY(plan->describe(plan->planner, schedule->described, count, schedule->tiles, error));
     schedule->described += count;
@@ -91,7 +88,7 @@ static hr_status describe_tiles(hr_schedule *schedule, hr_window *window, size_t
         if (must_stream(&schedule->policy, tile)) {
             schedule->streamed.tiles++;
             schedule->streamed.bytes += tile->size;
-            schedule->aside[window->streamed_count++] = *tile;
+            schedule->aside[schedule->streamed_count++] = *tile;
         } else if (hr_tile_can_be_cut(tile) && tile->size > HR_STRETCH_BYTES) {
             schedule->aside[schedule->capacity - ++schedule->uncut_count] = *tile;
         } else if (batched++ != index) {
@@ -180,32 +177,47 @@ static size_t form_batches(hr_schedule *schedule, size_t tile_count) {
     hr_batch *batch = schedule->batches;
     for (size_t next = 0; next < tile_count; batch++) {
         *batch = form_batch(schedule->policy, &schedule->tiles[next], tile_count - next, extents);
+        batch->job = schedule->job;
         next += batch->tile_count;
         extents += batch->extent_count;
     }
     return (size_t)(batch - schedule->batches);
 }
 
-hr_status hr_schedule_next(hr_schedule *schedule, hr_window *window, hr_error *error) {
-    *window = (hr_window){.batches = schedule->batches, .streamed = schedule->aside};
+hr_status hr_schedule_advance(hr_schedule *schedule, hr_error *error) {
+    schedule->streamed_count = 0;
     size_t count = 0;
     if (schedule->uncut_taken == schedule->uncut_count) {
-        HR_TRY(describe_tiles(schedule, window, &count, error));
+        const hr_status status = describe_tiles(schedule, &count, error);
+        if (status != HR_OK) {
+            hr_name_image(schedule->job->plan, error);
+            return status;
+        }
     }
     count = cut_stretches(schedule, count);
     sort_by_offset(schedule->tiles, count);
-    window->batch_count = form_batches(schedule, count);
+    schedule->batch_count = form_batches(schedule, count);
     return HR_OK;
+}
+
+void hr_schedule_append(const hr_schedule *schedule, hr_window *window) {
+    for (size_t index = 0; index < schedule->batch_count; index++) {
+        window->batches[window->batch_count++] = schedule->batches[index];
+    }
+    for (size_t index = 0; index < schedule->streamed_count; index++) {
+        window->streamed[window->streamed_count++] =
+            (hr_streamed_tile){schedule->job, &schedule->aside[index]};
+    }
 }
 
 void hr_schedule_report(const hr_schedule *schedule, hr_device_kind device,
                         hr_read_report *report) {
     const tally all = schedule->stored;
     const tally on_cpu = device == HR_DEVICE_CPU ? all : schedule->streamed;
-    report->cpu_tiles = on_cpu.tiles;
-    report->cpu_bytes = on_cpu.bytes;
-    report->cuda_tiles = all.tiles - on_cpu.tiles;
-    report->cuda_bytes = all.bytes - on_cpu.bytes;
+    report->cpu_tiles += on_cpu.tiles;
+    report->cpu_bytes += on_cpu.bytes;
+    report->cuda_tiles += all.tiles - on_cpu.tiles;
+    report->cuda_bytes += all.bytes - on_cpu.bytes;
 }
 
 static const hr_tile *first_tile_past(const hr_batch *batch, uint64_t position) {
@@ -216,8 +228,9 @@ static const hr_tile *first_tile_past(const hr_batch *batch, uint64_t position) 
     return tile;
 }
 
-hr_status hr_batch_read(const hr_plan *plan, const hr_batch *batch, uint64_t begin, uint64_t size,
-                        uint8_t *buffer, hr_error *error) {
+hr_status hr_batch_read(const hr_batch *batch, uint64_t begin, uint64_t size, uint8_t *buffer,
+                        hr_error *error) {
+    const hr_plan *plan = batch->job->plan;
     for (size_t index = 0; index < batch->extent_count; index++) {
         const hr_extent *extent = &batch->extents[index];
         const uint64_t from = hr_max_u64(begin, extent->staged_at);

@@ -24,6 +24,7 @@ typedef struct hr_extent {
 } hr_extent;
 
 typedef struct hr_batch {
+    const hr_job *job;
     hr_tile *tiles; /* their `offset` and `scratch` count from the start of the batch's own */
     size_t tile_count;
     hr_extent *extents;
@@ -34,33 +35,57 @@ typedef struct hr_batch {
     uint32_t needs; /* the union of its tiles' hr_tile_needs */
 } hr_batch;
 
-/* Batches are in the source's order. Streamed tiles keep their offsets in the source. */
+typedef struct hr_streamed_tile {
+    const hr_job *job;
+    const hr_tile *tile; /* which keeps its offset in the source */
+} hr_streamed_tile;
+
+#define HR_MOST_WINDOW_JOBS 256U
+
+/* Part of one image, or several whole ones. Batches are in the order of the jobs, and then in the
+ * source's. A job with a sequential source has its windows to itself. */
 typedef struct hr_window {
-    const hr_batch *batches;
+    const hr_job *jobs;
+    size_t job_count;
+    hr_batch *batches;
     size_t batch_count;
-    const hr_tile *streamed;
+    hr_streamed_tile *streamed;
     size_t streamed_count;
 } hr_window;
+
+HR_INLINE bool hr_window_is_sequential(const hr_window *window) {
+    return hr_source_is_sequential(window->jobs->plan->source);
+}
 
 /* Uncompressed tiles are cut into stretches of this size, which fit a core's own cache. */
 #define HR_STRETCH_BYTES (256 * HR_KIB)
 
 typedef struct hr_schedule hr_schedule;
 
-HR_NODISCARD hr_status hr_schedule_create(const hr_plan *plan, const hr_batch_policy *policy,
-                                          uint64_t memory, hr_schedule **schedule, hr_error *error);
-void hr_schedule_destroy(hr_schedule *schedule);
+/* The most tiles and stretches that the plan can come to. */
+uint64_t hr_schedule_length(const hr_plan *plan);
+
+/* The size of a schedule that takes `capacity` tiles and stretches at a time. */
+size_t hr_schedule_bytes(size_t capacity);
+
+/* Makes a schedule in `memory`, which has that size. */
+hr_schedule *hr_schedule_init(void *memory, size_t capacity, const hr_job *job,
+                              const hr_batch_policy *policy);
 
 bool hr_schedule_is_finished(const hr_schedule *schedule);
 
-/* The window is valid until the next one is asked for, and may be empty. */
-HR_NODISCARD hr_status hr_schedule_next(hr_schedule *schedule, hr_window *window, hr_error *error);
+/* Moves on to the next tiles, of which there may be none. */
+HR_NODISCARD hr_status hr_schedule_advance(hr_schedule *schedule, hr_error *error);
 
-/* Adds up the tiles handed out so far: the streamed ones as the CPU's, the rest as `device`'s. */
+/* Appends those tiles to a window that has room for `capacity` more of each kind. They are valid
+ * until the next advance. */
+void hr_schedule_append(const hr_schedule *schedule, hr_window *window);
+
+/* Adds in the tiles handed out so far: the streamed ones as the CPU's, the rest as `device`'s. */
 void hr_schedule_report(const hr_schedule *schedule, hr_device_kind device, hr_read_report *report);
 
 /* Reads `size` of the batch's bytes, from `begin` on. A failure names the tile that it hit. */
-HR_NODISCARD hr_status hr_batch_read(const hr_plan *plan, const hr_batch *batch, uint64_t begin,
-                                     uint64_t size, uint8_t *buffer, hr_error *error);
+HR_NODISCARD hr_status hr_batch_read(const hr_batch *batch, uint64_t begin, uint64_t size,
+                                     uint8_t *buffer, hr_error *error);
 
 #endif

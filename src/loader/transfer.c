@@ -29,7 +29,7 @@ typedef struct transfer {
 typedef struct piece {
     size_t number;
     size_t batch;
-    uint64_t begin; /* within the batch's lane memory */
+    uint64_t begin; /* within the batch's buffer */
 } piece;
 
 static const hr_batch *batch_of(const transfer *self, const piece *at) {
@@ -49,8 +49,8 @@ static piece piece_after(const transfer *self, const piece *at) {
                                 : (piece){at->number + 1, at->batch, at->begin + HR_SLOT_BYTES};
 }
 
-static hr_status fill(const hr_plan *plan, const hr_batch *batch, uint64_t begin, uint64_t end,
-                      uint8_t *buffer, hr_error *error) {
+static hr_status fill(const hr_batch *batch, uint64_t begin, uint64_t end, uint8_t *buffer,
+                      hr_error *error) {
     const uint64_t tiles_end = hr_min_u64(end, batch->tile_count * sizeof(hr_tile));
     if (begin < tiles_end) {
         memcpy(buffer, (const uint8_t *)batch->tiles + begin, tiles_end - begin);
@@ -60,8 +60,7 @@ static hr_status fill(const hr_plan *plan, const hr_batch *batch, uint64_t begin
     if (from >= end) {
         return HR_OK;
     }
-    return hr_batch_read(plan, batch, from - bytes_start, end - from, buffer + (from - begin),
-                         error);
+    return hr_batch_read(batch, from - bytes_start, end - from, buffer + (from - begin), error);
 }
 
 /* The crew's items are shares. A worker reads each into its own buffer, which stays in its cache.
@@ -80,8 +79,8 @@ static void read_share(transfer *self, reader *own, size_t item) {
     const uint64_t begin = hr_min_u64(item % SHARES_PER_PIECE * share, size);
     const uint64_t end = hr_min_u64(begin + share, size);
     hr_error error;
-    if (fill(self->crew->plan, batch_of(self, &own->at), own->at.begin + begin, own->at.begin + end,
-             own->buffer, &error) != HR_OK) {
+    if (fill(batch_of(self, &own->at), own->at.begin + begin, own->at.begin + end, own->buffer,
+             &error) != HR_OK) {
         hr_crew_fail(self->crew, item, &error);
         return;
     }
@@ -104,11 +103,11 @@ static hr_status queue_piece(const transfer *self, const piece *at, hr_error *er
     const hr_workspace *workspace = self->workspace;
     const hr_driver *driver = workspace->gpu->driver;
     const hr_slot *slot = self->slots[at->number % self->slot_count];
-    const hr_lane *lane = workspace->lanes[at->batch % workspace->lane_count];
-    uint8_t *memory = workspace->lane_memory[at->batch % workspace->lane_count];
+    const hr_lane *lane = hr_workspace_lane(workspace, at->batch);
+    uint8_t *memory = hr_workspace_buffer(workspace, at->batch);
     void *copier = workspace->copier->stream;
-    if (at->begin == 0 && at->batch >= workspace->lane_count) {
-        HR_TRY(HR_CU(driver, error, cuStreamWaitEvent, copier, lane->event, 0));
+    if (at->begin == 0) {
+        HR_TRY(hr_workspace_begin_batch(workspace, at->batch, error));
     }
     HR_TRY(HR_CU(driver, error, cuMemcpyHtoDAsync_v2, memory + at->begin, slot->bytes,
                  piece_size(self, at), copier));
@@ -117,16 +116,13 @@ static hr_status queue_piece(const transfer *self, const piece *at, hr_error *er
         return HR_OK;
     }
     const hr_batch *batch = batch_of(self, at);
-    hr_decode_params params = workspace->params;
+    hr_decode_params params = hr_workspace_params(workspace, batch->job);
     params.tiles = (const hr_tile *)memory;
     params.tile_count = (uint32_t)batch->tile_count;
     params.encoded = memory + hr_batch_bytes_start(batch);
     params.scratch = memory + hr_batch_scratch_start(batch);
     HR_TRY(HR_CU(driver, error, cuStreamWaitEvent, lane->stream, slot->event, 0));
-    HR_TRY(hr_workspace_decode(workspace, &params, batch->needs, lane->stream, error));
-    if (at->batch + workspace->lane_count < self->window->batch_count) {
-        HR_TRY(HR_CU(driver, error, cuEventRecord, lane->event, lane->stream));
-    }
+    HR_TRY(hr_workspace_decode(workspace, batch->job, &params, batch->needs, lane->stream, error));
     hr_crew_progress(self->crew, 0, batch->pixels);
     return HR_OK;
 }
@@ -190,7 +186,6 @@ hr_status hr_transfer_batches(hr_crew *crew, const hr_workspace *workspace, cons
     atomic_init(&self.pieces_with_slot, self.slot_count);
     const uint64_t useful = hr_min_u64(hr_divide_up(bytes, SHARE_BYTES), MOST_READERS);
     const uint64_t affordable = slot_count * HR_BYTES_BESIDE_SLOT / SHARE_BYTES;
-    const uint64_t readers =
-        hr_source_is_sequential(crew->plan->source) ? 1 : hr_min_u64(useful, affordable);
+    const uint64_t readers = hr_window_is_sequential(window) ? 1 : hr_min_u64(useful, affordable);
     return hr_crew_run(crew, self.piece_count * SHARES_PER_PIECE, readers, work, &self);
 }

@@ -11,25 +11,27 @@ enum {
 };
 
 /* What a workspace needs beyond its batches' tiles, bytes and scratch, for each lane at most. */
-#define HR_WORKSPACE_SLACK ((uint64_t)4 * HR_GPU_ALIGNMENT)
+#define HR_WORKSPACE_SLACK ((uint64_t)4 * HR_GPU_ALIGNMENT + HR_MOST_WINDOW_JOBS * sizeof(uint64_t))
 
-/* One stream makes all copies, so that they arrive in order. The lanes take batches in turn, and a
- * lane's event says when its memory is free for the next. */
+/* One stream makes all copies, so that they arrive in order. The lanes take batches in turn. Where
+ * memory allows, each has two buffers, so that copies need not wait for a slow kernel. */
 typedef struct hr_workspace {
     const hr_call *call;
-    const hr_plan *plan;
+    const hr_window *window;
     const hr_gpu *gpu;
-    hr_decode_params params; /* all that is the same for every batch */
+    hr_decode_params params; /* the tables, and the first of the jobs' fault words */
     size_t lane_count;
     hr_lane *lanes[HR_MOST_LANES];
     hr_lane *copier;
-    uint8_t *lane_memory[HR_MOST_LANES];
+    uint8_t *buffers;
+    size_t buffer_count; /* one or two for each lane */
+    size_t buffer_bytes;
     void *allocation;
     size_t allocation_bytes;
     hr_fault fault; /* what a wait has found */
 } hr_workspace;
 
-/* A lane's memory holds a batch's tiles, then its bytes, which is all that is copied there, and
+/* A buffer holds a batch's tiles, then its bytes, which is all that is copied there, and
  * then its scratch. */
 HR_INLINE uint64_t hr_batch_bytes_start(const hr_batch *batch) {
     return hr_round_up(batch->tile_count * sizeof(hr_tile), HR_GPU_ALIGNMENT);
@@ -43,11 +45,26 @@ HR_INLINE uint64_t hr_batch_scratch_start(const hr_batch *batch) {
  * fails.
  */
 HR_NODISCARD hr_status hr_workspace_open(hr_workspace *workspace, const hr_call *call,
-                                         const hr_plan *plan, const hr_window *window,
-                                         uint64_t memory, void *pixels);
+                                         const hr_window *window, uint64_t memory);
 
-/* Queues the kernels for some tiles, given the workspace's `params` with those filled in. */
-HR_NODISCARD hr_status hr_workspace_decode(const hr_workspace *workspace,
+HR_INLINE const hr_lane *hr_workspace_lane(const hr_workspace *workspace, size_t batch) {
+    return workspace->lanes[batch % workspace->lane_count];
+}
+
+HR_INLINE uint8_t *hr_workspace_buffer(const hr_workspace *workspace, size_t batch) {
+    return workspace->buffers + batch % workspace->buffer_count * workspace->buffer_bytes;
+}
+
+/* Makes the copier wait until the batch's buffer is free. Call it for each batch in turn, once the
+ * kernels of the one before are queued. */
+HR_NODISCARD hr_status hr_workspace_begin_batch(const hr_workspace *workspace, size_t batch,
+                                                hr_error *error);
+
+/* All that is the same for every batch of one of the window's jobs. */
+hr_decode_params hr_workspace_params(const hr_workspace *workspace, const hr_job *job);
+
+/* Queues the kernels for some of a job's tiles, given its params with those filled in. */
+HR_NODISCARD hr_status hr_workspace_decode(const hr_workspace *workspace, const hr_job *job,
                                            const hr_decode_params *params, uint32_t needs,
                                            void *stream, hr_error *error);
 
