@@ -9,7 +9,8 @@
 #include <strings.h>
 
 enum {
-    MAX_THREADS = 1024
+    MAX_THREADS = 1024,
+    USAGE_WIDTH = 24
 };
 
 /* Only -o and -h are short options; the other letters just stand for their long ones. */
@@ -23,6 +24,7 @@ static const option_text options[] = {
     {'B', "bins", "N", "most bins in a histogram, or 0 for none (default: 64)"},
     {'X', "follow-external", NULL, "follow links to other files, and read data kept in them"},
     {'D', "device", "DEVICE", "auto (the default), cpu, cuda or cuda:N"},
+    {'E', "decompression-backend", "NAME", "auto (the default), cuda or hardware"},
     {'T', "threads", "N", "CPU threads to use (default: all)"},
     {'M', "memory-limit", "SIZE", "most working memory beyond the result, such as 64M or 2G"},
     {'J', "json", NULL, "print JSON"},
@@ -33,7 +35,7 @@ static const option_text options[] = {
 #define OPTION_COUNT (sizeof options / sizeof *options)
 #define MOST_OPTIONS (OPTION_COUNT + RANKSUM_OPTION_COUNT)
 
-static const char shared_letters[] = "DTJhV";
+static const char shared_letters[] = "DETJhV";
 
 bool parse_number(const char *text, int64_t lowest, int64_t highest, int64_t *number) {
     if (*text == '\0' || text[strspn(text, "0123456789")] != '\0') {
@@ -112,6 +114,18 @@ static bool parse_device(const char *text, arguments *parsed) {
     return true;
 }
 
+const char *const backend_names[] = {"auto", "cuda", "hardware", NULL};
+
+static bool parse_backend(const char *text, arguments *parsed) {
+    for (parsed->backend = 0; backend_names[parsed->backend] != NULL; parsed->backend++) {
+        if (strcmp(text, backend_names[parsed->backend]) == 0) {
+            return true;
+        }
+    }
+    complain("--decompression-backend takes auto, cuda or hardware, not '%s'", text);
+    return false;
+}
+
 static bool parse_size(const char *text, uint64_t *bytes) {
     static const char *const units[][3] = {{"", "B", "B"},
                                            {"K", "KB", "KiB"},
@@ -156,6 +170,8 @@ static bool apply_option(int letter, char *value, arguments *parsed) {
         return true;
     case 'D':
         return parse_device(value, parsed);
+    case 'E':
+        return parse_backend(value, parsed);
     case 'M':
         return parse_size(value, &parsed->memory_limit);
     case 'T':
@@ -227,6 +243,8 @@ void arguments_print_help(const char *letters) {
     for (size_t index = 0; index < count; index++) {
         const option_text *each = listed[index];
         const label usage = label_of("--%s %s", each->name, each->value ? each->value : "");
-        (void)printf("  %-24s%s\n", usage.text, each->help);
+        const bool is_long = strlen(usage.text) >= USAGE_WIDTH;
+        (void)printf("  %s%s%*s%s\n", usage.text, is_long ? "\n  " : "",
+                     USAGE_WIDTH - (is_long ? 0 : (int)strlen(usage.text)), "", each->help);
     }
 }

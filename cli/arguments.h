@@ -34,6 +34,7 @@ typedef struct arguments {
     bool device_given; /* false means auto */
     int64_t threads;
     uint64_t memory_limit;
+    hr_decompression_backend backend;
     double percentiles[MAX_PERCENTILES];
     size_t percentile_count;
     int64_t bins;
@@ -50,6 +51,9 @@ typedef struct arguments {
  * arguments_free either way. */
 bool arguments_parse(int argc, char **argv, const char *accepted, arguments *parsed);
 void arguments_free(arguments *parsed);
+
+/* By hr_decompression_backend. */
+extern const char *const backend_names[];
 
 /* Takes digits alone. */
 bool parse_number(const char *text, int64_t lowest, int64_t highest, int64_t *number);

@@ -14,6 +14,12 @@ static label driver_label(const hr_device_info *info) {
     return label_of("%d.%d", info->driver_version / 1000, info->driver_version % 1000 / 10);
 }
 
+static label engine_label(const hr_device_info *info) {
+    return info->decompression_engine ? label_of("decompression engine for chunks up to %s",
+                                                 bytes_label(info->longest_chunk_bytes).text)
+                                      : label_of("no decompression engine");
+}
+
 static void add_row(table *rows, hr_device device, const hr_device_info *info) {
     table_add(rows, "%s", device_label(device).text);
     table_add(rows, "%s", info->name);
@@ -22,8 +28,8 @@ static void add_row(table *rows, hr_device device, const hr_device_info *info) {
     if (device.kind == HR_DEVICE_CPU) {
         table_add(rows, "%s", simd_name(info->simd));
     } else {
-        table_add(rows, "compute capability %s, CUDA %s", capability_label(info).text,
-                  driver_label(info).text);
+        table_add(rows, "compute capability %s, CUDA %s, %s", capability_label(info).text,
+                  driver_label(info).text, engine_label(info).text);
     }
 }
 
@@ -38,6 +44,12 @@ static void write_device(json *out, hr_device device, const hr_device_info *info
     } else {
         json_string(out, "compute_capability", capability_label(info).text);
         json_string(out, "driver_version", driver_label(info).text);
+    }
+    json_bool(out, "decompression_engine", info->decompression_engine != 0);
+    if (info->decompression_engine) {
+        json_uint(out, "longest_chunk_bytes", info->longest_chunk_bytes);
+    } else {
+        json_null(out, "longest_chunk_bytes");
     }
     json_close(out, '}');
 }

@@ -14,10 +14,17 @@ static hr_status use_device(job *self, hr_device device, hr_error *error) {
     return hr_context_create(&options, &self->context, error);
 }
 
+/* Only a GPU has a decompression engine. */
+static bool is_device_fixed(const arguments *asked) {
+    return asked->device_given || asked->backend == HR_DECOMPRESSION_HARDWARE;
+}
+
 bool job_open_named_device(job *self) {
+    const arguments *asked = self->asked;
+    const hr_device device = asked->device_given ? asked->device : (hr_device){HR_DEVICE_CUDA, 0};
     hr_error error;
-    return !self->asked->device_given ||
-           job_check(self, NULL, use_device(self, self->asked->device, &error), &error);
+    return !is_device_fixed(asked) ||
+           job_check(self, NULL, use_device(self, device, &error), &error);
 }
 
 static double file_size(const char *path) {
@@ -64,7 +71,7 @@ hr_status job_attempt(job *self, double thread_seconds, job_work work, void *sub
     }
     if (self->context != NULL) {
         const hr_status status = work(self, subject, error);
-        if (status != HR_ERROR_MEMORY || self->asked->device_given ||
+        if (status != HR_ERROR_MEMORY || is_device_fixed(self->asked) ||
             hr_context_device(self->context).kind == HR_DEVICE_CPU) {
             return status;
         }
@@ -81,13 +88,19 @@ typedef struct image_read {
 
 static hr_status read_image(job *self, void *subject, hr_error *error) {
     image_read *read = subject;
-    const hr_fits_read_options how = {.struct_size = sizeof how, .raw = self->asked->raw};
+    hr_read_report routes = {.struct_size = sizeof routes};
+    const hr_fits_read_options how = {
+        .struct_size = sizeof how, .report = &routes, .raw = self->asked->raw};
+    const hr_hdf5_read_options how_hdf5 = {.struct_size = sizeof how_hdf5, .report = &routes};
     const hr_options options = job_options(self);
-    return read->wanted->hdu != NULL
-               ? hr_fits_read(self->context, read->from->fits, read->wanted->hdu->index, &how,
-                              &options, &read->image, error)
-               : hr_hdf5_read(self->context, read->from->hdf5, read->wanted->dataset->path, NULL,
-                              &options, &read->image, error);
+    const hr_status status =
+        read->wanted->hdu != NULL
+            ? hr_fits_read(self->context, read->from->fits, read->wanted->hdu->index, &how,
+                           &options, &read->image, error)
+            : hr_hdf5_read(self->context, read->from->hdf5, read->wanted->dataset->path, &how_hdf5,
+                           &options, &read->image, error);
+    job_count_read(self, &routes);
+    return status;
 }
 
 hr_array *job_read(job *self, const input *from, const part *wanted) {

@@ -82,6 +82,7 @@ hr_options job_options(job *self) {
     return (hr_options){.struct_size = sizeof(hr_options),
                         .threads = self->asked->threads,
                         .memory_limit = self->asked->memory_limit,
+                        .decompression_backend = self->asked->backend,
                         .progress = progress_update,
                         .progress_data = &self->progress};
 }

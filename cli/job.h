@@ -18,7 +18,9 @@ typedef struct job {
     json json;
     progress progress;
     hr_context *context; /* NULL until the device is chosen */
-    failures failures;   /* kept only for JSON */
+    hr_read_report last_read;
+    hr_read_report all_reads;
+    failures failures; /* kept only for JSON */
     char *last_failure;
     size_t failure_count;
     char **warnings;
@@ -42,6 +44,14 @@ PRINTF_LIKE(2) void job_warn(job *self, const char *format, ...);
 void job_json_warnings(job *self);
 
 hr_options job_options(job *self);
+
+/* routes.c */
+
+/* Makes this the job's last read, and adds it to all its reads. */
+void job_count_read(job *self, const hr_read_report *routes);
+
+/* Writes "decompression_backend", which was asked for, and "routes", which ran. */
+void job_json_routes(job *self, const hr_read_report *routes);
 
 /* input.c */
 

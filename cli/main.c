@@ -24,18 +24,18 @@ static const command commands[] = {
      "list HDUs or datasets: type, shape, codec, tiling and ratio",
      "Lists each HDU of a FITS file, or each dataset of an HDF5 file, without decoding it.\n"
      "Shapes are in NumPy's order, slowest axis first.\n" FOLDER_HELP},
-    {"stats", "FILE|FOLDER...", "HSRPBXDTMJh", run_stats,
+    {"stats", "FILE|FOLDER...", "HSRPBXDETMJh", run_stats,
      "extremes, mean, spread, percentiles and a histogram",
      "Summarises every image or numeric dataset, or those in --hdu and --dataset. NaN and\n"
      "blank pixels are counted apart. A histogram spans the bulk of the pixels, and counts the\n"
      "outliers. A bad file, HDU or dataset is reported, and the rest are still "
      "done.\n" FOLDER_HELP},
-    {"read", "FILE... -o OUT.npy", "oHSRXDTMJh", run_read,
+    {"read", "FILE... -o OUT.npy", "oHSRXDETMJh", run_read,
      "decode images or datasets into a NumPy file",
      "Writes the first image with pixels, or those in --hdu; of an HDF5 file, its only numeric\n"
      "dataset, or those in --dataset. Several files add a leading axis, and so do several HDUs\n"
      "or datasets. The output appears whole or not at all."},
-    {"ranksum", "FILE.h5ad --groupby COLUMN", "WOXDTMJh", run_ranksum,
+    {"ranksum", "FILE.h5ad --groupby COLUMN", "WOXDETMJh", run_ranksum,
      "find each group's marker genes, by the Wilcoxon rank-sum test",
      "Tests every gene in every group of cells, with exact ranks, and shows the top genes.\n"
      "-o writes a table of them all, which appears whole or not at all. A LIST has commas\n"

@@ -18,6 +18,7 @@ typedef struct test {
     hr_h5ad *file;
     markers found;
     hr_h5ad_report report;
+    hr_read_report routes;
 } test;
 
 static bool open_file(job *self, test *run) {
@@ -127,7 +128,8 @@ static hr_status attempt_test(job *self, void *subject, hr_error *error) {
     const hr_h5ad_test_options how = {.struct_size = sizeof how,
                                       .report = &run->report,
                                       .temp_dir = asked->temp_dir,
-                                      .normalize = asked->normalize};
+                                      .normalize = asked->normalize,
+                                      .read_report = &run->routes};
     const hr_ranksum_options ranksum = options_of(asked, &run->found);
     const hr_options options = job_options(self);
     progress_begin(&self->progress, "testing");
@@ -175,6 +177,7 @@ static bool run_test(job *self, test *run) {
     if (!job_check(self, self->asked->files[0], status, &error)) {
         return false;
     }
+    job_count_read(self, &run->routes);
     const grouping *groups = &run->found.groups;
     if (grouping_other_size(groups, groups->tested[0]) == 0) {
         job_warn(self, "every cell is in '%s', so there is nothing to compare it with",
@@ -218,6 +221,7 @@ static void json_test(job *self, const markers *found, uint64_t rows) {
     json_string(document, "matrix", found->matrix->name);
     json_extents(document, "shape", (int64_t[]){found->matrix->cells, found->matrix->genes}, 2);
     json_string(document, "device", device_label(hr_context_device(self->context)).text);
+    job_json_routes(self, &self->last_read);
     json_options(document, &self->asked->ranksum, found);
     markers_json(found);
     if (self->asked->output != NULL) {
@@ -240,7 +244,9 @@ static void release(test *run) {
 void run_ranksum(job *self) {
     const bool to_file = self->asked->output != NULL;
     output out = {0};
-    test run = {.found.owner = self, .report.struct_size = sizeof run.report};
+    test run = {.found.owner = self,
+                .report.struct_size = sizeof run.report,
+                .routes.struct_size = sizeof run.routes};
     uint64_t rows = 0;
     const bool done = (!to_file || output_open(self, &out)) && open_file(self, &run) &&
                       grouping_choose(self, run.file, &run.found.groups) &&

@@ -140,6 +140,7 @@ void run_read(job *self) {
         json_string(&self->json, "dtype", part_type_name(plan.first.parts));
         json_extents(&self->json, "shape", plan.shape, plan.ndim);
         json_string(&self->json, "device", device_label(hr_context_device(self->context)).text);
+        job_json_routes(self, &self->all_reads);
     }
     free(plan.host_frame);
     input_close(&plan.first);

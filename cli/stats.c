@@ -193,7 +193,8 @@ static void write_names(json *out, const part *image) {
     }
 }
 
-static void write_result(json *out, const result *row, const arguments *asked) {
+static void write_result(job *self, const result *row) {
+    json *out = &self->json;
     const hr_summary *summary = &row->summary;
     json_open(out, NULL, '{');
     json_string(out, "file", row->path);
@@ -201,13 +202,14 @@ static void write_result(json *out, const result *row, const arguments *asked) {
     json_string(out, "dtype", part_type_name(row->image));
     json_extents(out, "shape", row->image->shape, row->image->ndim);
     json_string(out, "device", device_label(row->device).text);
+    job_json_routes(self, &self->last_read);
     json_uint(out, "count", summary->count);
     json_uint(out, "nan_count", summary->nan_count);
     json_scalar(out, "min", summary->count > 0 ? &summary->min : NULL, row->dtype);
     json_scalar(out, "max", summary->count > 0 ? &summary->max : NULL, row->dtype);
     json_double(out, "mean", summary->mean);
     json_double(out, "std", summary->std);
-    write_distribution(out, &row->spread, asked);
+    write_distribution(out, &row->spread, self->asked);
     json_close(out, '}');
 }
 
@@ -244,7 +246,7 @@ static void summarise_file(job *self, const walk *files, report *shown) {
         }
         if (self->asked->json) {
             progress_clear(&self->progress);
-            write_result(&self->json, &row, self->asked);
+            write_result(self, &row);
         } else {
             row.shows_path = files->is_in_folder || self->asked->file_count > 1;
             add_to_page(shown, &row, self->asked);

@@ -61,6 +61,19 @@ typedef struct hr_context_options {
  * that made the call, at no fixed rate. Returning nonzero ends the call with HR_ERROR_CANCELLED. */
 typedef int (*hr_progress_fn)(void *user_data, uint64_t done, uint64_t total);
 
+/* What inflates a read's DEFLATE tiles. Results do not depend on it. */
+typedef enum hr_decompression_backend {
+    /* The GPU's decompression engine where the device, the memory and the tiles allow it, and
+     * Headrace's own decoders elsewhere. The engine trusts its input: a hostile stream can make it
+     * write outside its buffers before the read fails. */
+    HR_DECOMPRESSION_AUTO = 0,
+    /* Never the engine, so it is safe for untrusted files. On the CPU it changes nothing. */
+    HR_DECOMPRESSION_CUDA = 1,
+    /* The engine for every compressed tile, or else HR_ERROR_UNSUPPORTED with the reason. */
+    HR_DECOMPRESSION_HARDWARE = 2,
+    HR_DECOMPRESSION_RANGE = INT32_MAX
+} hr_decompression_backend;
+
 /* What every call that does work accepts. */
 typedef struct hr_options {
     size_t struct_size;
@@ -73,6 +86,7 @@ typedef struct hr_options {
     int64_t threads; /* the caller's included, at most 1024; 0: the context's default */
     /* Where an operation's small results, such as summaries, are: the CPU or the context's GPU. */
     hr_device result_device;
+    int64_t decompression_backend; /* an hr_decompression_backend, for calls that read files */
 } hr_options;
 
 /* Fails with HR_ERROR_NO_DEVICE if the device is a GPU that cannot be used; it never falls back. */
@@ -95,10 +109,12 @@ typedef struct hr_device_info {
     size_t struct_size; /* set by the caller; fields past it are not written */
     char name[256];
     uint64_t memory_bytes;
-    int32_t processors;         /* CPUs that the process may use, or multiprocessors */
-    hr_simd simd;               /* the CPU's best level; 0 for a GPU */
-    int32_t compute_capability; /* 10 x major + minor; 0 for the CPU */
-    int32_t driver_version;     /* 1000 x major + 10 x minor of CUDA; 0 for the CPU */
+    int32_t processors;           /* CPUs that the process may use, or multiprocessors */
+    hr_simd simd;                 /* the CPU's best level; 0 for a GPU */
+    int32_t compute_capability;   /* 10 x major + minor; 0 for the CPU */
+    int32_t driver_version;       /* 1000 x major + 10 x minor of CUDA; 0 for the CPU */
+    int64_t decompression_engine; /* nonzero: the GPU and its driver inflate DEFLATE in hardware */
+    uint64_t longest_chunk_bytes; /* the most that the engine takes or gives at once; else 0 */
 } hr_device_info;
 
 /* Counts the GPUs. With none it sets *count to 0 and returns HR_ERROR_NO_DEVICE, so that the

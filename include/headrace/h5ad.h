@@ -5,6 +5,7 @@
 
 #include <headrace/context.h>
 #include <headrace/ranksum.h>
+#include <headrace/report.h>
 #include <headrace/status.h>
 #include <headrace/view.h>
 
@@ -80,6 +81,8 @@ typedef struct hr_h5ad_test_options {
     const char *temp_dir;   /* NULL: $TMPDIR, or else /var/tmp */
     /* Nonzero: each cell is scaled to a total of 10,000, and log(1 + x) is taken. */
     int64_t normalize;
+    /* Filled in on success, if not NULL. A chunk of the matrix counts each time that it is read. */
+    hr_read_report *read_report;
 } hr_h5ad_test_options;
 
 /* HR_ERROR_NOT_FOUND, for a matrix that is not there, lists those that are. */

@@ -1,4 +1,4 @@
-/* Where the tiles of a read were decoded. */
+/* Where the tiles of a read were decoded, whatever was asked for. */
 #ifndef HEADRACE_REPORT_H
 #define HEADRACE_REPORT_H
 
@@ -12,6 +12,8 @@ typedef struct hr_read_report {
     uint64_t cpu_bytes;
     uint64_t cuda_tiles; /* decoded by Headrace's kernels */
     uint64_t cuda_bytes;
+    uint64_t hardware_tiles; /* inflated by the GPU's decompression engine */
+    uint64_t hardware_bytes;
 } hr_read_report;
 
 #endif

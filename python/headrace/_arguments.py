@@ -7,6 +7,7 @@ from typing import Any
 # In the extension a device is its CUDA ordinal, or this.
 CPU = -1
 
+_BACKENDS = ("auto", "cuda", "hardware")
 _GPU_NAME = re.compile(r"cuda(?::([0-9]{1,9}))?")
 
 
@@ -39,6 +40,15 @@ def device_number(device: Any, default_gpu: int = 0) -> int:
     if match := _GPU_NAME.fullmatch(name):
         return default_gpu if match[1] is None else int(match[1])
     raise ValueError(f'device must be "cpu", "cuda" or "cuda:N", not {name!r}')
+
+
+def backend_number(backend: Any) -> int:
+    """Returns the hr_decompression_backend."""
+    if not isinstance(backend, str) or backend not in _BACKENDS:
+        raise ValueError(
+            f'decompression_backend must be "auto", "cuda" or "hardware", not {backend!r}'
+        )
+    return _BACKENDS.index(backend)
 
 
 def stream_handle(stream: Any) -> int:

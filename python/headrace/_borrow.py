@@ -58,7 +58,7 @@ def output(
     if out is None and device == CPU:
         array = np.empty(shape, DTYPES[dtype])
         return array, borrow_input(array)
-    _, stream, _, _ = call
+    stream = call[1]
     if out is None:
         out = DeviceArray(_native.allocate(call, dtype, shape))
     return out, borrow_output(out, stream)

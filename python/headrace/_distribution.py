@@ -174,5 +174,5 @@ def _has_elements(call: Call, view: View, blank: int | None, quantiles: NDArray[
     """The library gives 0 for integers if there is none, so only then is the array searched."""
     if blank is None or quantiles.any():
         return view.size > 0
-    _, stream, threads, _ = call
+    _, stream, threads, *_ = call
     return find(view, "!=", blank, stream=stream, threads=threads or None) is not None

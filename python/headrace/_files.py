@@ -26,6 +26,9 @@ class ReadReport:
     cpu_bytes: int
     cuda_tiles: int
     cuda_bytes: int
+    hardware_tiles: int = 0
+    """Inflated by the GPU's decompression engine."""
+    hardware_bytes: int = 0
 
 
 def _source(path: Source) -> str | memoryview:
@@ -52,7 +55,12 @@ def opening(path: Source) -> Iterator[str | memoryview]:
 
 
 def reading_call(
-    device: object, out: object, stream: object, threads: int | None, memory_limit: int | None
+    device: object,
+    out: object,
+    stream: object,
+    threads: int | None,
+    memory_limit: int | None,
+    decompression_backend: str = "auto",
 ) -> tuple[Call, View | None]:
     """The call on the device that a read goes to, and the view of `out`."""
     handle = stream_handle(stream)
@@ -62,4 +70,4 @@ def reading_call(
         target = device_number(device, default_gpu=max(target, 0))
     if view is not None and view.device != target:
         raise ValueError(f"out is on {device_name(view.device)}, not on {device_name(target)}")
-    return call_on(target, handle, threads, memory_limit), view
+    return call_on(target, handle, threads, memory_limit, decompression_backend), view

@@ -93,6 +93,7 @@ def read_fits(
     stream: object = None,
     threads: int | None = None,
     memory_limit: int | None = None,
+    decompression_backend: str = "auto",
     report: bool = False,
 ) -> Any:
     """Reads one image, and returns when its pixels are complete and checked.
@@ -107,13 +108,15 @@ def read_fits(
         stream: The CUDA stream whose queued work the read follows.
         threads: CPU threads to use; by default, all that the process may.
         memory_limit: Most bytes of working memory, on the host and again on the GPU.
+        decompression_backend: "auto" uses the GPU's decompression engine where it can; "cuda" never
+            does, which is safe for untrusted files; "hardware" must, or raises UnsupportedError.
         report: Return (array, ReadReport).
 
     Returns:
         `out` if it is given; otherwise a NumPy array on the CPU and a DeviceArray on a GPU.
     """
     selector = _selector(hdu)
-    call, view = reading_call(device, out, stream, threads, memory_limit)
+    call, view = reading_call(device, out, stream, threads, memory_limit, decompression_backend)
     with opening(path) as source:
         memory, routes = _native.read_fits(call, source, selector, raw, view)
     image = out if memory is None else wrap(memory)

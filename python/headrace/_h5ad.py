@@ -15,6 +15,7 @@ from headrace import _native
 from headrace._arguments import CPU, device_number, stream_handle
 from headrace._design import choose_groups
 from headrace._devices import call_on
+from headrace._files import ReadReport
 from headrace._labels import Labels, in_natural_order
 from headrace._progress import progress_bar
 from headrace._ranksum_request import Request, checked_options, flag
@@ -96,8 +97,10 @@ class _FileRunner:
         if file.shape != self._shape:
             raise changed_matrix()
         with progress_bar(self._progress) as show:
-            facts = _native.ranksum_h5ad(self._call(stream), file.handle, test, *self._how, show)
-        self.report = H5adReport(file.matrix, *facts)
+            facts, routes = _native.ranksum_h5ad(
+                self._call(stream), file.handle, test, *self._how, show
+            )
+        self.report = H5adReport(file.matrix, *facts, ReadReport(*routes))
 
     def __call__(self, test: Any) -> None:
         first, self._first = self._first, None
@@ -151,6 +154,7 @@ def ranksum_h5ad(
     temp_dir: str | os.PathLike[str] | None = None,
     follow_external: bool = False,
     progress: bool | None = None,
+    decompression_backend: str = "auto",
 ) -> RankSumResult:
     """`ranksum` on the matrix of an .h5ad file, which need not fit in memory. The arguments that
     are not listed are those of `ranksum`.
@@ -169,6 +173,7 @@ def ranksum_h5ad(
             else /var/tmp.
         follow_external: Whether links to other files, and data kept in them, are read.
         progress: Whether long work shows a bar on stderr; by default, in a terminal or notebook.
+        decompression_backend: As for `read_fits`. It applies to the matrix.
     """
     open_file = partial(
         _File,
@@ -178,7 +183,13 @@ def ranksum_h5ad(
         flag(follow_external, "follow_external"),
     )
     number = CPU if device is None else device_number(device)
-    call = partial(call_on, number, threads=threads, memory_limit=memory_limit)
+    call = partial(
+        call_on,
+        number,
+        threads=threads,
+        memory_limit=memory_limit,
+        decompression_backend=decompression_backend,
+    )
     how = flag(normalize, "normalize"), b"" if temp_dir is None else os.fsencode(_path(temp_dir))
     handle = stream_handle(stream)
     with closing(open_file()) as file:

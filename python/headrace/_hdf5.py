@@ -19,6 +19,7 @@ def read_hdf5(
     stream: object = None,
     threads: int | None = None,
     memory_limit: int | None = None,
+    decompression_backend: str = "auto",
     report: bool = False,
 ) -> Any:
     """Reads one numeric dataset, and returns when its values are complete and checked.
@@ -28,7 +29,8 @@ def read_hdf5(
         dataset: Its path in the file, such as "X/data". None is the file's only numeric dataset.
         follow_external: Follow external links, external storage and virtual datasets, which let
             the file name any other file that this process can read.
-        device, out, stream, threads, memory_limit, report: As for `read_fits`.
+        device, out, stream, threads, memory_limit, decompression_backend, report: As for
+            `read_fits`.
 
     Returns:
         `out` if it is given; otherwise a NumPy array on the CPU and a DeviceArray on a GPU.
@@ -41,7 +43,12 @@ def read_hdf5(
     name = None if dataset is None else dataset.encode(errors="surrogateescape")
     bools = out.view(np.uint8) if isinstance(out, np.ndarray) and out.dtype == bool else None
     call, view = reading_call(
-        device, out if bools is None else bools, stream, threads, memory_limit
+        device,
+        out if bools is None else bools,
+        stream,
+        threads,
+        memory_limit,
+        decompression_backend,
     )
     with opening(path) as source:
         (memory, routes), is_bool = _native.read_hdf5(

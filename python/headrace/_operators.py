@@ -48,7 +48,7 @@ def unknown_name(name: str, known: Iterable[str]) -> ValueError:
 
 def own_code(op: object, call: Call, x: View, results: np.dtype[Any]) -> "tuple[Call, _Operator]":
     """Also returns the call, as a callable stays on this thread unless `threads` says otherwise."""
-    context, stream, threads, memory_limit = call
+    context, stream, threads, memory_limit, backend = call
     if isinstance(op, CudaSource):
         if x.device == CPU:
             raise TypeError("a CudaSource is for arrays on a GPU: on the CPU, pass a callable")
@@ -66,7 +66,7 @@ def own_code(op: object, call: Call, x: View, results: np.dtype[Any]) -> "tuple[
     elements = DTYPES[x.dtype]
     on_blocks = _on_blocks(op, elements, results)
     operator = on_blocks, elements.itemsize, results.itemsize
-    return (context, stream, threads or 1, memory_limit), operator
+    return (context, stream, threads or 1, memory_limit, backend), operator
 
 
 def _on_blocks(

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, overload
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from headrace._design import listing
 from headrace._errors import Error
+from headrace._files import ReadReport
 from headrace._ranksum_request import (
     DEFAULT_OUTPUTS,
     OUTPUTS,
@@ -57,6 +58,8 @@ class H5adReport:
     """Over the matrix in the file."""
     spilled_bytes: int
     """Written to `temp_dir`."""
+    routes: ReadReport | None = field(default=None, compare=False)
+    """Where the matrix was decoded. A chunk counts each time that it is read."""
 
 
 class _Output:

@@ -10,8 +10,9 @@ enum {
 };
 
 int parse_call(PyObject *tuple, void *call) {
-    if (PyTuple_Size(tuple) != 4) {
-        PyErr_SetString(PyExc_TypeError, "a call is (context, stream, threads, memory_limit)");
+    if (PyTuple_Size(tuple) != 5) {
+        PyErr_SetString(PyExc_TypeError,
+                        "a call is (context, stream, threads, memory_limit, backend)");
         return 0;
     }
     native_call *parsed = call;
@@ -20,7 +21,8 @@ int parse_call(PyObject *tuple, void *call) {
         (hr_options){.struct_size = sizeof(hr_options),
                      .stream = PyLong_AsVoidPtr(PyTuple_GetItem(tuple, 1)),
                      .threads = PyLong_AsLongLong(PyTuple_GetItem(tuple, 2)),
-                     .memory_limit = PyLong_AsUnsignedLongLong(PyTuple_GetItem(tuple, 3))};
+                     .memory_limit = PyLong_AsUnsignedLongLong(PyTuple_GetItem(tuple, 3)),
+                     .decompression_backend = PyLong_AsLongLong(PyTuple_GetItem(tuple, 4))};
     return PyErr_Occurred() == NULL;
 }
 

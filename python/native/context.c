@@ -59,9 +59,10 @@ PyObject *native_describe_device(PyObject *module, PyObject *arguments) {
     if (!call_end(&call, hr_device_describe(device, &info, &call.error), NULL)) {
         return NULL;
     }
-    return Py_BuildValue("NKiiii", PyUnicode_DecodeFSDefault(info.name),
+    return Py_BuildValue("NKiiiiK", PyUnicode_DecodeFSDefault(info.name),
                          (unsigned long long)info.memory_bytes, info.processors, (int)info.simd,
-                         info.compute_capability, info.driver_version);
+                         info.compute_capability, info.driver_version,
+                         (unsigned long long)info.longest_chunk_bytes);
 }
 
 PyObject *native_device_of(PyObject *module, PyObject *address) {

@@ -19,14 +19,19 @@ void source_release(file_source *source) {
     PyBuffer_Release(&source->contents);
 }
 
+PyObject *report_to_python(const hr_read_report *report) {
+    typedef unsigned long long count;
+    return Py_BuildValue("KKKKKK", (count)report->cpu_tiles, (count)report->cpu_bytes,
+                         (count)report->cuda_tiles, (count)report->cuda_bytes,
+                         (count)report->hardware_tiles, (count)report->hardware_bytes);
+}
+
 PyObject *read_to_python(PyObject *module, int succeeded, hr_array *array,
                          const hr_read_report *report) {
     if (!succeeded) {
         hr_array_free(array);
         return NULL;
     }
-    return Py_BuildValue(
-        "N(KKKK)", array != NULL ? memory_adopt(module, array) : Py_NewRef(Py_None),
-        (unsigned long long)report->cpu_tiles, (unsigned long long)report->cpu_bytes,
-        (unsigned long long)report->cuda_tiles, (unsigned long long)report->cuda_bytes);
+    return Py_BuildValue("NN", array != NULL ? memory_adopt(module, array) : Py_NewRef(Py_None),
+                         report_to_python(report));
 }

@@ -129,7 +129,9 @@ PyObject *native_ranksum_h5ad(PyObject *module, PyObject *arguments) {
     hr_h5ad *file = NULL;
     native_test test;
     hr_h5ad_report report = {.struct_size = sizeof report};
-    hr_h5ad_test_options how = {.struct_size = sizeof how, .report = &report};
+    hr_read_report routes = {.struct_size = sizeof routes};
+    hr_h5ad_test_options how = {
+        .struct_size = sizeof how, .report = &report, .read_report = &routes};
     watcher watching = {.call = &call};
     if (!PyArg_ParseTuple(arguments, "O&O&O&LyO", parse_call, &call, parse_file, &file, parse_test,
                           &test, &how.normalize, &how.temp_dir, &watching.show)) {
@@ -154,6 +156,6 @@ PyObject *native_ranksum_h5ad(PyObject *module, PyObject *arguments) {
         }
         return NULL;
     }
-    return Py_BuildValue("NiK", PyBool_FromLong(report.looks_like_counts), (int)report.passes,
-                         (unsigned long long)report.spilled_bytes);
+    return Py_BuildValue("(NiK)N", PyBool_FromLong(report.looks_like_counts), (int)report.passes,
+                         (unsigned long long)report.spilled_bytes, report_to_python(&routes));
 }

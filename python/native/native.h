@@ -30,7 +30,7 @@ typedef struct native_call {
     int64_t signals_checked_ns;
 } native_call;
 
-/* An "O&" converter from (context, stream, threads, memory_limit) to a native_call. */
+/* An "O&" converter from (context, stream, threads, memory_limit, backend) to a native_call. */
 int parse_call(PyObject *tuple, void *call);
 
 /* Releases the GIL, and lets a signal handler that raises cancel the call. */
@@ -150,6 +150,9 @@ typedef struct file_source {
 /* 0 if it has set an exception. Otherwise the source must be released. */
 int source_acquire(PyObject *object, file_source *source);
 void source_release(file_source *source);
+
+/* The arguments of a ReadReport. */
+PyObject *report_to_python(const hr_read_report *report);
 
 /* (Memory or None, the report's fields). Takes over `array`, even if the read has failed. */
 PyObject *read_to_python(PyObject *module, int succeeded, hr_array *array,

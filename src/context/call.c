@@ -4,6 +4,7 @@
 #include "core/sized.h"
 #include "core/view.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #define DEFAULT_HOST_LIMIT (256 * HR_MIB)
@@ -25,6 +26,12 @@ hr_status hr_call_begin(hr_call *call, hr_context *context, const hr_options *op
                        hr_device_label(chosen.result_device).text,
                        hr_device_label(context->device).text);
     }
+    if (chosen.decompression_backend < HR_DECOMPRESSION_AUTO ||
+        chosen.decompression_backend > HR_DECOMPRESSION_HARDWARE) {
+        return HR_FAIL(error, HR_ERROR_ARGUMENT,
+                       "decompression_backend is %" PRId64 ", not an hr_decompression_backend",
+                       chosen.decompression_backend);
+    }
     *call = (hr_call){
         .context = context,
         .stream = chosen.stream,
@@ -35,6 +42,7 @@ hr_status hr_call_begin(hr_call *call, hr_context *context, const hr_options *op
         .progress = chosen.progress,
         .progress_data = chosen.progress_data,
         .result_device = chosen.result_device,
+        .decompression = (hr_decompression_backend)chosen.decompression_backend,
         .error = error,
     };
     HR_TRY(context->backend->enter(context, error));

@@ -18,6 +18,7 @@ typedef struct hr_call {
     hr_progress_fn progress;
     void *progress_data;
     hr_device result_device;
+    hr_decompression_backend decompression;
     femode_t callers_arithmetic;
     hr_error *error; /* may be NULL; for the calling thread alone */
 } hr_call;

@@ -34,7 +34,9 @@ const char *hr_find_symbols(void *library, const hr_symbol *symbols, void *table
 static hr_status find_functions(void *library, hr_driver *driver, hr_error *error) {
 #define ENTRY(symbol, parameters) {#symbol, offsetof(hr_driver, symbol)},
     static const hr_symbol symbols[] = {HR_DRIVER_FUNCTIONS(ENTRY){NULL, 0}};
+    static const hr_symbol newer[] = {HR_NEWER_DRIVER_FUNCTIONS(ENTRY){NULL, 0}};
 #undef ENTRY
+    (void)hr_find_symbols(library, newer, driver);
     const char *missing = hr_find_symbols(library, symbols, driver);
     return missing == NULL
                ? HR_OK

@@ -16,6 +16,7 @@ typedef int hr_cu_result;
 /* Each is cuda.h's constant of the same name, without the HR_. */
 enum {
     HR_CUDA_SUCCESS = 0,
+    HR_CUDA_ERROR_INVALID_VALUE = 1,
     HR_CUDA_ERROR_OUT_OF_MEMORY = 2,
     HR_CUDA_ERROR_NO_BINARY_FOR_GPU = 209,
     HR_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT = 16,
@@ -24,14 +25,19 @@ enum {
     HR_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76,
     HR_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = 97,
     HR_CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED = 115,
+    HR_CU_DEVICE_ATTRIBUTE_MEM_DECOMPRESS_ALGORITHM_MASK = 136,
+    HR_CU_DEVICE_ATTRIBUTE_MEM_DECOMPRESS_MAXIMUM_LENGTH = 137,
     HR_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
     HR_CU_POINTER_ATTRIBUTE_MEMORY_TYPE = 2,
     HR_CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL = 9,
+    HR_CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE = 21,
     HR_CU_MEMPOOL_ATTR_RELEASE_THRESHOLD = 4,
     HR_CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT = 5,
     HR_CU_MEMPOOL_ATTR_USED_MEM_CURRENT = 7,
     HR_CU_MEM_ALLOCATION_TYPE_PINNED = 1,
     HR_CU_MEM_LOCATION_TYPE_DEVICE = 1,
+    HR_CU_MEM_POOL_CREATE_USAGE_HW_DECOMPRESS = 2,
+    HR_CU_MEM_DECOMPRESS_ALGORITHM_DEFLATE = 1,
     HR_CU_MEMHOSTALLOC_DEVICEMAP = 2,
     HR_CU_STREAM_NON_BLOCKING = 1,
     HR_CU_EVENT_DISABLE_TIMING = 2
@@ -44,8 +50,21 @@ typedef struct hr_cu_pool_properties {
     int location_type;
     int location_id;
     void *security_attributes;
-    unsigned char reserved[64];
+    size_t max_size;
+    unsigned short usage;
+    unsigned char reserved[54];
 } hr_cu_pool_properties;
+
+/* CUmemDecompressParams */
+typedef struct hr_cu_decompression {
+    size_t source_bytes;
+    size_t expected_bytes; /* a hint, and no bound */
+    uint32_t *written_bytes;
+    const void *source;
+    void *target;
+    int algorithm;
+    unsigned char padding[20];
+} hr_cu_decompression;
 
 /* X(symbol, parameters) */
 /* clang-format off */
@@ -96,6 +115,11 @@ typedef struct hr_cu_pool_properties {
     X(cuMemcpyDtoDAsync_v2, (void *to, const void *from, size_t bytes, void *stream))              \
     X(cuMemsetD8Async, (void *memory, unsigned char value, size_t bytes, void *stream))            \
     X(cuPointerGetAttributes, (unsigned count, int *attributes, void **values, const void *pointer))
+
+/* Those that older drivers lack. They are NULL there. */
+#define HR_NEWER_DRIVER_FUNCTIONS(X)                                                               \
+    X(cuMemBatchDecompressAsync, (hr_cu_decompression *operations, size_t count, unsigned flags,   \
+                                  size_t *refused_index, void *stream))
 /* clang-format on */
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are parts of a declarator */
@@ -103,6 +127,7 @@ typedef struct hr_cu_pool_properties {
 
 typedef struct hr_driver {
     HR_DRIVER_FUNCTIONS(HR_DRIVER_MEMBER)
+    HR_NEWER_DRIVER_FUNCTIONS(HR_DRIVER_MEMBER)
 } hr_driver;
 
 /* A function of a library, and where its pointer goes in a table such as hr_driver. */

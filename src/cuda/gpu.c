@@ -36,7 +36,27 @@ static hr_status get_attribute(const hr_gpu *gpu, int attribute, uint32_t *value
     return HR_CU(gpu->driver, error, cuDeviceGetAttribute, (int *)value, attribute, gpu->device);
 }
 
+/* A driver may have the engine's function and not know its attributes. */
+static hr_status find_engine(hr_gpu *gpu, hr_error *error) {
+    const hr_driver *driver = gpu->driver;
+    if (driver->cuMemBatchDecompressAsync == NULL) {
+        return HR_OK;
+    }
+    int algorithms = 0;
+    const hr_cu_result result = driver->cuDeviceGetAttribute(
+        &algorithms, HR_CU_DEVICE_ATTRIBUTE_MEM_DECOMPRESS_ALGORITHM_MASK, gpu->device);
+    if (result == HR_CUDA_ERROR_INVALID_VALUE) {
+        return HR_OK;
+    }
+    HR_TRY(hr_driver_status(driver, result, "cuDeviceGetAttribute", error));
+    return (algorithms & HR_CU_MEM_DECOMPRESS_ALGORITHM_DEFLATE) != 0
+               ? get_attribute(gpu, HR_CU_DEVICE_ATTRIBUTE_MEM_DECOMPRESS_MAXIMUM_LENGTH,
+                               &gpu->longest_chunk, error)
+               : HR_OK;
+}
+
 static hr_status get_attributes(hr_gpu *gpu, hr_error *error) {
+    HR_TRY(find_engine(gpu, error));
     uint32_t major = 0;
     uint32_t minor = 0;
     HR_TRY(get_attribute(gpu, HR_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major, error));
@@ -61,6 +81,8 @@ hr_status hr_gpu_describe(int32_t ordinal, hr_device_info *info, hr_error *error
     info->memory_bytes = memory;
     info->processors = (int32_t)gpu.multiprocessors;
     info->compute_capability = (int32_t)gpu.compute_capability;
+    info->decompression_engine = gpu.longest_chunk != 0;
+    info->longest_chunk_bytes = gpu.longest_chunk;
     return HR_OK;
 }
 

@@ -15,6 +15,7 @@ typedef struct hr_gpu {
     uint32_t threads_per_multiprocessor;
     uint32_t max_shared_bytes;   /* for one block */
     uint32_t compute_capability; /* 10 x major + minor */
+    uint32_t longest_chunk;      /* of its decompression engine, in bytes; 0 if it has none */
     struct hr_kernel_cache *kernels;
     struct hr_program_cache *programs;
     struct hr_device_pool *memory;

@@ -76,6 +76,16 @@ hr_status hr_gpu_free_bytes(const hr_gpu *gpu, uint64_t *bytes, hr_error *error)
     return HR_OK;
 }
 
+hr_status hr_gpu_engine_reaches(const hr_gpu *gpu, const void *address, bool *reaches,
+                                hr_error *error) {
+    int attribute = HR_CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE;
+    uint64_t capable = 0; /* room for a boolean of any width */
+    void *value = &capable;
+    HR_TRY(HR_CU(gpu->driver, error, cuPointerGetAttributes, 1, &attribute, &value, address));
+    *reaches = capable != 0;
+    return HR_OK;
+}
+
 hr_status hr_device_pool_create(hr_gpu *gpu, hr_error *error) {
     gpu->memory = calloc(1, sizeof *gpu->memory);
     if (gpu->memory == NULL) {
@@ -93,6 +103,7 @@ hr_status hr_device_pool_create(hr_gpu *gpu, hr_error *error) {
             .allocation_type = HR_CU_MEM_ALLOCATION_TYPE_PINNED,
             .location_type = HR_CU_MEM_LOCATION_TYPE_DEVICE,
             .location_id = gpu->device,
+            .usage = gpu->longest_chunk != 0 ? HR_CU_MEM_POOL_CREATE_USAGE_HW_DECOMPRESS : 0,
         };
         void *handle = NULL;
         HR_TRY(HR_CU(gpu->driver, error, cuMemPoolCreate, &handle, &properties));

@@ -27,6 +27,7 @@ typedef struct source {
     const char *temp_dir;
     double *totals; /* of each cell, if the values are to be normalized */
     hr_reader reader;
+    hr_read_report routes;
     int32_t passes;
     /* What is kept from one batch of groups to the next: the whole matrix, or a spill. */
     hr_block whole;
@@ -183,7 +184,7 @@ static hr_status stream(const hr_call *call, source *self) {
     if (self->is_spilled) {
         return rank_spilled(call, self);
     }
-    self->reader = hr_reader_of(self->file, true, self->totals);
+    self->reader = hr_reader_of(self->file, true, self->totals, &self->routes);
     hr_walk walk = walk_of_file(self);
     if (++self->passes == 1 && self->totals == NULL &&
         hr_walk_can_take_genes(&walk, room_for_blocks(call->host_limit))) {
@@ -198,7 +199,7 @@ static hr_status stream(const hr_call *call, source *self) {
 
 /* Finds the whole matrix a place, on the GPU if it can, or leaves whole_bytes at 0. */
 static hr_status place_whole(const hr_call *call, source *self) {
-    self->reader = hr_reader_of(self->file, false, self->totals);
+    self->reader = hr_reader_of(self->file, false, self->totals, &self->routes);
     const hr_box box = whole_box(&self->file->matrix);
     const uint64_t bytes = hr_block_bytes(&self->reader.form, &box);
     hr_device device = {HR_DEVICE_CPU, 0};
@@ -299,6 +300,9 @@ hr_status hr_ranksum_h5ad(hr_context *context, hr_h5ad *file, const hr_labels *l
     if (wanted.report != NULL) {
         HR_TRY(hr_sized_check(wanted.report, "hr_h5ad_report", error));
     }
+    if (wanted.read_report != NULL) {
+        HR_TRY(hr_sized_check(wanted.read_report, "hr_read_report", error));
+    }
     hr_call call;
     HR_TRY(hr_call_begin(&call, context, options, error));
     source self = {.file = file, .temp_dir = temp_dir_of(&wanted)};
@@ -308,6 +312,9 @@ hr_status hr_ranksum_h5ad(hr_context *context, hr_h5ad *file, const hr_labels *l
         const hr_h5ad_report report = {sizeof report, hr_spill_file_bytes(&self.spill), self.passes,
                                        self.reader.only_counts};
         hr_sized_export(wanted.report, &report, sizeof report);
+    }
+    if (status == HR_OK && wanted.read_report != NULL) {
+        hr_sized_export(wanted.read_report, &self.routes, sizeof self.routes);
     }
     close_source(&call, &self);
     hr_call_end(&call);

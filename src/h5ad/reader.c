@@ -1,6 +1,7 @@
 #include "h5ad/reader.h"
 
 #include "context/stage.h"
+#include "core/report.h"
 #include "h5ad/counts.h"
 #include "h5ad/inspect.h"
 #include "h5ad/normalize.h"
@@ -15,7 +16,8 @@
 #define LEAST_DETOUR_BYTES (4 * HR_MIB) /* fewer have too few chunks to occupy a GPU */
 #define READING_SHARE 0.9               /* of a part's progress; the rest is for looking at it */
 
-hr_reader hr_reader_of(const hr_h5ad *file, bool checks_indices, double *totals) {
+hr_reader hr_reader_of(const hr_h5ad *file, bool checks_indices, double *totals,
+                       hr_read_report *routes) {
     const hr_dtype dtype = file->matrix.dtype;
     hr_block_form form = {file->matrix.format, dtype, HR_DTYPE_NONE, 0};
     if (totals != NULL && !hr_dtype_is_float(dtype)) {
@@ -32,37 +34,39 @@ hr_reader hr_reader_of(const hr_h5ad *file, bool checks_indices, double *totals)
             form.stored_bytes = hr_max_u64(form.stored_bytes, index_bytes);
         }
     }
-    return (hr_reader){file, form, checks_indices, totals, true};
+    return (hr_reader){file, form, checks_indices, totals, true, routes};
 }
 
 static uint64_t first_line(const hr_block *block) {
     return block->form.format == HR_MATRIX_CSC ? block->box.first_gene : block->box.first_cell;
 }
 
-static hr_status read_box(const hr_call *call, const hr_h5ad *file, hr_h5_dataset *dataset,
+static hr_status read_box(const hr_call *call, const hr_reader *reader, hr_h5_dataset *dataset,
                           const hr_block *block, hr_device_kind place, void *to) {
     const hr_box *box = &block->box;
     hr_call reading = *call;
     reading.host_limit = hr_min_u64(reading.host_limit, MOST_HOST_BYTES);
     reading.device_limit = hr_min_u64(reading.device_limit, MOST_DEVICE_BYTES);
-    if (block->form.format != HR_MATRIX_DENSE) {
-        return hr_h5_read_range(&reading, dataset, file->offsets[first_line(block)], box->entries,
-                                place, to);
-    }
     const uint64_t start[] = {box->first_cell, box->first_gene};
     const uint64_t extent[] = {box->cells, box->genes};
-    return hr_h5_read_box(&reading, dataset, start, extent, place, to, NULL);
+    hr_read_report report = {0};
+    HR_TRY(block->form.format == HR_MATRIX_DENSE
+               ? hr_h5_read_box(&reading, dataset, start, extent, place, to, &report)
+               : hr_h5_read_range(&reading, dataset, reader->file->offsets[first_line(block)],
+                                  box->entries, place, to, &report));
+    hr_report_add(reader->routes, &report);
+    return HR_OK;
 }
 
 /* A GPU inflates a block and sends it back in a third of the time that 16 threads inflate it. */
-static hr_status read_by_way_of_gpu(const hr_call *call, const hr_h5ad *file,
+static hr_status read_by_way_of_gpu(const hr_call *call, const hr_reader *reader,
                                     hr_h5_dataset *dataset, const hr_block *block, void *to,
                                     uint64_t bytes) {
     void *on_gpu = NULL;
     HR_TRY(hr_call_allocate(call, bytes, &on_gpu));
     hr_call rest = *call;
     rest.device_limit -= bytes;
-    hr_status status = read_box(&rest, file, dataset, block, HR_DEVICE_CUDA, on_gpu);
+    hr_status status = read_box(&rest, reader, dataset, block, HR_DEVICE_CUDA, on_gpu);
     if (status == HR_OK) {
         const hr_call quiet = hr_call_quietly(call);
         status = hr_work_download(&quiet, to, on_gpu, bytes);
@@ -72,7 +76,7 @@ static hr_status read_by_way_of_gpu(const hr_call *call, const hr_h5ad *file,
 }
 
 /* Reads the block's part of a dataset into `part`, or into the block's room for other types. */
-static hr_status read_part(const hr_call *call, const hr_h5ad *file, hr_h5_dataset *dataset,
+static hr_status read_part(const hr_call *call, const hr_reader *reader, hr_h5_dataset *dataset,
                            const hr_block *block, hr_numbers part, hr_numbers *read) {
     const hr_hdf5_dataset *info = hr_h5_dataset_info(dataset);
     void *to = info->dtype == part.dtype ? (void *)part.data : block->stored;
@@ -81,11 +85,12 @@ static hr_status read_part(const hr_call *call, const hr_h5ad *file, hr_h5_datas
     hr_stage stage;
     const hr_call reading = hr_call_stage(call, &stage, 0, READING_SHARE);
     if (call->context->gpu != NULL && block->device.kind == HR_DEVICE_CPU &&
-        strstr(info->filters, "gzip") != NULL && bytes >= LEAST_DETOUR_BYTES &&
+        strstr(info->filters, "gzip") != NULL &&
+        (bytes >= LEAST_DETOUR_BYTES || call->decompression == HR_DECOMPRESSION_HARDWARE) &&
         bytes <= call->device_limit / 2) {
-        return read_by_way_of_gpu(&reading, file, dataset, block, to, bytes);
+        return read_by_way_of_gpu(&reading, reader, dataset, block, to, bytes);
     }
-    return read_box(&reading, file, dataset, block, block->device.kind, to);
+    return read_box(&reading, reader, dataset, block, block->device.kind, to);
 }
 
 static hr_status check_indices(const hr_call *call, const hr_h5ad *file, const hr_block *block,
@@ -110,7 +115,7 @@ static hr_status read_indices(const hr_call *call, const hr_reader *reader, cons
     const hr_h5ad *file = reader->file;
     const hr_numbers part = {block->indices, block->form.index_dtype, block->box.entries};
     hr_numbers read;
-    HR_TRY(read_part(call, file, file->indices, block, part, &read));
+    HR_TRY(read_part(call, reader, file->indices, block, part, &read));
     if (!reader->checks_indices) {
         return HR_OK;
     }
@@ -124,7 +129,7 @@ static hr_status read_indices(const hr_call *call, const hr_reader *reader, cons
 static hr_status read_values(const hr_call *call, hr_reader *reader, const hr_block *block) {
     const hr_numbers part = {block->values, block->form.dtype, block->box.entries};
     hr_numbers read;
-    HR_TRY(read_part(call, reader->file, reader->file->values, block, part, &read));
+    HR_TRY(read_part(call, reader, reader->file->values, block, part, &read));
     hr_stage stage;
     const hr_call rest = hr_call_stage(call, &stage, READING_SHARE, 1);
     if (reader->only_counts) {

@@ -5,6 +5,8 @@
 #include "h5ad/block.h"
 #include "h5ad/file.h"
 
+#include <headrace/report.h>
+
 /* The least memory that the loader works in. */
 #define HR_READER_BYTES (4 * HR_MIB)
 
@@ -14,12 +16,14 @@ typedef struct hr_reader {
     /* Whether blocks get indices of 32 bits that have been checked, which takes host memory. If
      * not, they are as in the file. */
     bool checks_indices;
-    double *totals;   /* NULL, or what hr_add_to_totals has made of the blocks so far */
-    bool only_counts; /* in the blocks so far */
+    double *totals;         /* NULL, or what hr_add_to_totals has made of the blocks so far */
+    bool only_counts;       /* in the blocks so far */
+    hr_read_report *routes; /* every read is added to it */
 } hr_reader;
 
 /* With `totals`, which start at zero, integers become float32, as they do in scanpy. */
-hr_reader hr_reader_of(const hr_h5ad *file, bool checks_indices, double *totals);
+hr_reader hr_reader_of(const hr_h5ad *file, bool checks_indices, double *totals,
+                       hr_read_report *routes);
 
 /* Fills a block of the reader's form. A sparse one has whole lines, and on a GPU all of them. */
 HR_NODISCARD hr_status hr_read_block(const hr_call *call, hr_reader *reader, const hr_block *block);

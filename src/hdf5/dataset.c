@@ -115,11 +115,12 @@ hr_status hr_h5_read_box(const hr_call *call, hr_h5_dataset *dataset, const uint
 }
 
 hr_status hr_h5_read_range(const hr_call *call, hr_h5_dataset *dataset, uint64_t first,
-                           uint64_t count, hr_device_kind place, void *values) {
+                           uint64_t count, hr_device_kind place, void *values,
+                           hr_read_report *report) {
     const uint64_t start[H5S_MAX_RANK] = {first};
     uint64_t extent[H5S_MAX_RANK] = {count};
     for (int32_t axis = 1; axis < dataset->about->info.ndim; axis++) {
         extent[axis] = (uint64_t)dataset->about->shape[axis];
     }
-    return hr_h5_read_box(call, dataset, start, extent, place, values, NULL);
+    return hr_h5_read_box(call, dataset, start, extent, place, values, report);
 }

@@ -37,6 +37,7 @@ HR_NODISCARD hr_status hr_h5_read_box(const hr_call *call, hr_h5_dataset *datase
 
 /* The same for `count` places of the first axis from `first` on, with all of the other axes. */
 HR_NODISCARD hr_status hr_h5_read_range(const hr_call *call, hr_h5_dataset *dataset, uint64_t first,
-                                        uint64_t count, hr_device_kind place, void *values);
+                                        uint64_t count, hr_device_kind place, void *values,
+                                        hr_read_report *report);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include <headrace/copy.h>
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -109,6 +110,19 @@ static hr_status move_piece(const hr_h5_box *box, hid_t dataset, const piece *pa
     return hr_copy(call->context, &from, &to, &options, call->error);
 }
 
+/* libhdf5 does not say what it has decoded, so a box of `values` counts as its share of the whole.
+ */
+static void report_share(const hr_h5_box *box, uint64_t values) {
+    const hr_hdf5_dataset *info = &box->about->info;
+    double all = 1;
+    for (int32_t axis = 0; axis < info->ndim; axis++) {
+        all *= (double)info->shape[axis];
+    }
+    const double share = (double)values / all;
+    box->report->cpu_tiles = hr_max_u64((uint64_t)ceil(share * (double)info->chunk_count), 1);
+    box->report->cpu_bytes = (uint64_t)(share * (double)info->stored_bytes);
+}
+
 hr_status hr_h5_read_pieces(const hr_h5_box *box, hid_t dataset) {
     const hr_call *call = box->call;
     const hr_hdf5_dataset *info = &box->about->info;
@@ -136,8 +150,7 @@ hr_status hr_h5_read_pieces(const hr_h5_box *box, hid_t dataset) {
     }
     free(part.buffer);
     if (box->report != NULL) {
-        box->report->cpu_tiles = hr_max_u64(info->chunk_count, 1);
-        box->report->cpu_bytes = info->stored_bytes;
+        report_share(box, total);
     }
     return status;
 }

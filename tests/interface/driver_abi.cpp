@@ -10,15 +10,26 @@
 #define SAME_VALUE(name) static_assert(int{HR_##name} == int{name}, #name);
 DRIVER_CONSTANTS(SAME_VALUE)
 
-#define SAME_FIELD(ours, theirs)                                                                   \
-    static_assert(offsetof(hr_cu_pool_properties, ours) == offsetof(CUmemPoolProps, theirs) &&     \
-                  sizeof(hr_cu_pool_properties::ours) == sizeof(CUmemPoolProps{}.theirs));
-SAME_FIELD(allocation_type, allocType)
-SAME_FIELD(handle_types, handleTypes)
-SAME_FIELD(location_type, location.type)
-SAME_FIELD(location_id, location.id)
-SAME_FIELD(security_attributes, win32SecurityAttributes)
+#define SAME_FIELD(Ours, ours, Theirs, theirs)                                                     \
+    static_assert(offsetof(Ours, ours) == offsetof(Theirs, theirs) &&                              \
+                  sizeof(Ours::ours) == sizeof(Theirs{}.theirs));
+#define POOL_FIELD(ours, theirs) SAME_FIELD(hr_cu_pool_properties, ours, CUmemPoolProps, theirs)
+POOL_FIELD(allocation_type, allocType)
+POOL_FIELD(handle_types, handleTypes)
+POOL_FIELD(location_type, location.type)
+POOL_FIELD(location_id, location.id)
+POOL_FIELD(security_attributes, win32SecurityAttributes)
+POOL_FIELD(usage, usage)
 static_assert(sizeof(hr_cu_pool_properties) == sizeof(CUmemPoolProps));
+#define ENGINE_FIELD(ours, theirs)                                                                 \
+    SAME_FIELD(hr_cu_decompression, ours, CUmemDecompressParams, theirs)
+ENGINE_FIELD(source_bytes, srcNumBytes)
+ENGINE_FIELD(expected_bytes, dstNumBytes)
+ENGINE_FIELD(written_bytes, dstActBytes)
+ENGINE_FIELD(source, src)
+ENGINE_FIELD(target, dst)
+ENGINE_FIELD(algorithm, algo)
+static_assert(sizeof(hr_cu_decompression) == sizeof(CUmemDecompressParams));
 static_assert(sizeof(CUdeviceptr) == sizeof(void *));
 
 /* Whether driver.h may write `Ours` where cuda.h has `Theirs`. */
@@ -34,6 +45,8 @@ constexpr bool stands_for() {
         return stands_for<OurTarget, TheirTarget>();
     } else if constexpr (std::is_same_v<Theirs, CUmemPoolProps>) {
         return std::is_same_v<Ours, hr_cu_pool_properties>;
+    } else if constexpr (std::is_same_v<Theirs, CUmemDecompressParams>) {
+        return std::is_same_v<Ours, hr_cu_decompression>;
     } else {
         const bool opaque_handle = std::is_void_v<Ours> && std::is_class_v<Theirs>;
         return opaque_handle || std::is_same_v<Ours, Theirs>;
@@ -51,6 +64,7 @@ constexpr bool same_signature(hr_cu_result (*)(Ours...), Result (*)(Theirs...)) 
     static_assert(sizeof #symbol == sizeof QUOTE(symbol), #symbol " has a newer version");         \
     static_assert(same_signature(decltype(hr_driver::symbol){}, decltype(&symbol){}), #symbol);
 HR_DRIVER_FUNCTIONS(SAME_SIGNATURE)
+HR_NEWER_DRIVER_FUNCTIONS(SAME_SIGNATURE)
 
 #define SAME_IN_NVRTC(symbol, parameters)                                                          \
     static_assert(same_signature(decltype(hr_nvrtc::symbol){}, decltype(&symbol){}), #symbol);
