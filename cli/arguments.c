@@ -4,11 +4,13 @@
 
 #include <errno.h>
 #include <getopt.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 enum {
+    MAX_PREVIEW_SIZE = 16384,
     MAX_THREADS = 1024,
     USAGE_WIDTH = 24
 };
@@ -17,8 +19,13 @@ enum {
 static const option_text options[] = {
     {'o', "output", "OUT.npy", "the file to write (also -o)"},
     {'O', "output", "OUT.csv", "write a table, as .csv or .tsv (also -o)"},
+    {'p', "output", "OUT.png", "the file to write (also -o)"},
     {'H', "hdu", "LIST", "HDUs by index, NAME or NAME:VERSION, such as 1,SCI,ERR:2"},
     {'S', "dataset", "PATH", "a dataset of an HDF5 file, such as X/data; may be repeated"},
+    {'b', "hdu-b", "LIST", "other HDUs for B"},
+    {'s', "dataset-b", "PATH", "another dataset for B; may be repeated"},
+    {'a', "stretch", "NAME", "zscale (the default) or asinh"},
+    {'z', "size", "N", "bin down to at most N pixels a side (default: 1024)"},
     {'R', "raw", NULL, "ignore BSCALE and BZERO, and keep integers as stored"},
     {'P', "percentiles", "LIST", "percentiles to show, or none (default: 1,5,25,75,95,99)"},
     {'B', "bins", "N", "most bins in a histogram, or 0 for none (default: 64)"},
@@ -67,13 +74,19 @@ static bool parse_selector(char *item, hdu_selector *selector) {
     return true;
 }
 
-static bool parse_hdus(char *list, arguments *parsed) {
+static bool parse_hdus(char *list, hdu_selector **hdus, size_t *count) {
     while (list != NULL) {
-        parsed->hdus = with_room(parsed->hdus, parsed->hdu_count, sizeof *parsed->hdus);
-        if (!parse_selector(trim_blanks(strsep(&list, ",")), &parsed->hdus[parsed->hdu_count++])) {
+        *hdus = with_room(*hdus, *count, sizeof **hdus);
+        if (!parse_selector(trim_blanks(strsep(&list, ",")), &(*hdus)[(*count)++])) {
             return false;
         }
     }
+    return true;
+}
+
+static bool add_dataset(const char *path, const char ***datasets, size_t *count) {
+    *datasets = (const char **)with_room((void *)*datasets, *count, sizeof **datasets);
+    (*datasets)[(*count)++] = path;
     return true;
 }
 
@@ -148,26 +161,46 @@ static bool parse_size(const char *text, uint64_t *bytes) {
     return false;
 }
 
+static bool parse_count(const char *option, const char *text, int64_t lowest, int64_t highest,
+                        int64_t *number) {
+    if (!parse_number(text, lowest, highest, number)) {
+        complain("%s takes a number from %" PRId64 " to %" PRId64 ", not '%s'", option, lowest,
+                 highest, text);
+        return false;
+    }
+    return true;
+}
+
+static bool parse_stretch(const char *text, arguments *parsed) {
+    parsed->asinh = strcmp(text, "asinh") == 0;
+    if (!parsed->asinh && strcmp(text, "zscale") != 0) {
+        complain("--stretch takes zscale or asinh, not '%s'", text);
+        return false;
+    }
+    return true;
+}
+
 static bool apply_option(int letter, char *value, arguments *parsed) {
     if (letter >= FIRST_RANKSUM_OPTION) {
         return ranksum_arguments_apply(letter, value, &parsed->ranksum);
     }
     switch (letter) {
     case 'H':
-        return parse_hdus(value, parsed);
+        return parse_hdus(value, &parsed->hdus, &parsed->hdu_count);
+    case 'b':
+        return parse_hdus(value, &parsed->hdus_b, &parsed->hdu_b_count);
     case 'S':
-        parsed->datasets = (const char **)with_room((void *)parsed->datasets, parsed->dataset_count,
-                                                    sizeof *parsed->datasets);
-        parsed->datasets[parsed->dataset_count++] = value;
-        return true;
+        return add_dataset(value, &parsed->datasets, &parsed->dataset_count);
+    case 's':
+        return add_dataset(value, &parsed->datasets_b, &parsed->dataset_b_count);
+    case 'a':
+        return parse_stretch(value, parsed);
+    case 'z':
+        return parse_count("--size", value, 1, MAX_PREVIEW_SIZE, &parsed->size);
     case 'P':
         return parse_percentiles(value, parsed);
     case 'B':
-        if (!parse_number(value, 0, MAX_BINS, &parsed->bins)) {
-            complain("--bins takes a number from 0 to %d, not '%s'", MAX_BINS, value);
-            return false;
-        }
-        return true;
+        return parse_count("--bins", value, 0, MAX_BINS, &parsed->bins);
     case 'D':
         return parse_device(value, parsed);
     case 'E':
@@ -175,13 +208,10 @@ static bool apply_option(int letter, char *value, arguments *parsed) {
     case 'M':
         return parse_size(value, &parsed->memory_limit);
     case 'T':
-        if (!parse_number(value, 1, MAX_THREADS, &parsed->threads)) {
-            complain("--threads takes a number from 1 to %d, not '%s'", MAX_THREADS, value);
-            return false;
-        }
-        return true;
+        return parse_count("--threads", value, 1, MAX_THREADS, &parsed->threads);
     case 'o':
     case 'O':
+    case 'p':
         parsed->output = value;
         return true;
     default:
@@ -216,11 +246,12 @@ bool arguments_parse(int argc, char **argv, const char *accepted, arguments *par
         long_options[index] =
             (struct option){listed[index]->name, takes, NULL, listed[index]->code};
     }
-    const char *short_options = strpbrk(accepted, "oO") != NULL ? "ho:" : "h";
+    const char *short_options = strpbrk(accepted, "oOp") != NULL ? "ho:" : "h";
 
     static char program[] = "headrace"; /* starts getopt_long's own messages */
     argv[0] = program;
-    *parsed = (arguments){.percentiles = {1, 5, 25, 75, 95, 99}, .percentile_count = 6, .bins = 64};
+    *parsed = (arguments){
+        .percentiles = {1, 5, 25, 75, 95, 99}, .percentile_count = 6, .bins = 64, .size = 1024};
     for (int letter; (letter = getopt_long(argc, argv, short_options, long_options, NULL)) != -1;) {
         if (!apply_option(letter, optarg, parsed)) {
             return false;
@@ -234,6 +265,8 @@ bool arguments_parse(int argc, char **argv, const char *accepted, arguments *par
 void arguments_free(arguments *parsed) {
     free(parsed->hdus);
     free((void *)parsed->datasets);
+    free(parsed->hdus_b);
+    free((void *)parsed->datasets_b);
     ranksum_arguments_free(&parsed->ranksum);
 }
 

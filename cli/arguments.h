@@ -11,6 +11,7 @@
 #include <stdint.h>
 
 enum {
+    MAX_AXES = 64,
     MAX_PERCENTILES = 16,
     MAX_BINS = 1024
 };
@@ -29,6 +30,10 @@ typedef struct arguments {
     size_t hdu_count;
     const char **datasets;
     size_t dataset_count;
+    hdu_selector *hdus_b; /* for diff's second file */
+    size_t hdu_b_count;
+    const char **datasets_b;
+    size_t dataset_b_count;
     const char *output;
     hr_device device;
     bool device_given; /* false means auto */
@@ -38,6 +43,8 @@ typedef struct arguments {
     double percentiles[MAX_PERCENTILES];
     size_t percentile_count;
     int64_t bins;
+    int64_t size; /* the longest side of a preview */
+    bool asinh;
     ranksum_arguments ranksum;
     bool raw;
     bool follow_external;

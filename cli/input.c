@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -113,34 +112,4 @@ void input_close(input *opened) {
     hr_fits_close(opened->fits);
     hr_hdf5_close(opened->hdf5);
     *opened = (input){0};
-}
-
-label part_label(const part *named) {
-    return named->hdu != NULL ? label_of("HDU %" PRId64, named->hdu->index)
-                              : label_of("%s", named->dataset->path);
-}
-
-const char *part_type_name(const part *named) {
-    const bool is_bool = named->dataset != NULL && strcmp(named->dataset->kind, "bool") == 0;
-    return is_bool ? "bool" : hr_dtype_name(named->dtype);
-}
-
-double part_bytes(const part *measured) {
-    double bytes = (double)(measured->hdu != NULL ? hr_dtype_size(measured->hdu->raw_dtype)
-                                                  : measured->dataset->value_bytes);
-    for (int32_t axis = 0; axis < measured->ndim; axis++) {
-        bytes *= (double)measured->shape[axis];
-    }
-    return bytes;
-}
-
-double part_ratio(const part *measured) {
-    const hr_fits_hdu *hdu = measured->hdu;
-    const hr_hdf5_dataset *dataset = measured->dataset;
-    /* The stored bytes of strings may leave out their text. */
-    const bool has_ratio = hdu != NULL
-                               ? hdu->tile_shape != NULL
-                               : dataset->chunk_shape != NULL && dataset->dtype != HR_DTYPE_NONE;
-    const uint64_t stored = hdu != NULL ? hdu->stored_bytes : dataset->stored_bytes;
-    return has_ratio && stored > 0 ? part_bytes(measured) / (double)stored : (double)NAN;
 }

@@ -29,7 +29,9 @@ int job_finish(job *self) {
     }
     free((void *)self->warnings);
     hr_context_destroy(self->context);
-    return self->failure_count > 0 ? EXIT_TROUBLE : EXIT_SUCCESS;
+    return self->failure_count > 0  ? EXIT_TROUBLE
+           : self->found_difference ? EXIT_DIFFERENT
+                                    : EXIT_SUCCESS;
 }
 
 void job_fail(job *self, const char *path, const char *format, ...) {
@@ -85,4 +87,10 @@ hr_options job_options(job *self) {
                         .decompression_backend = self->asked->backend,
                         .progress = progress_update,
                         .progress_data = &self->progress};
+}
+
+hr_options job_quiet_options(job *self) {
+    hr_options options = job_options(self);
+    options.progress = NULL;
+    return options;
 }

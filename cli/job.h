@@ -23,6 +23,7 @@ typedef struct job {
     failures failures; /* kept only for JSON */
     char *last_failure;
     size_t failure_count;
+    bool found_difference;
     char **warnings;
     size_t warning_count;
 } job;
@@ -44,6 +45,9 @@ PRINTF_LIKE(2) void job_warn(job *self, const char *format, ...);
 void job_json_warnings(job *self);
 
 hr_options job_options(job *self);
+
+/* The same without progress, for what follows a read. */
+hr_options job_quiet_options(job *self);
 
 /* routes.c */
 
@@ -86,8 +90,22 @@ input input_open_path(job *self, const char *path, size_t position, default_part
 void input_close(input *opened);
 void input_keep(input *opened, part kept);
 
+/* part.c */
+
 /* For messages: "HDU 1", or a dataset's path. */
 label part_label(const part *named);
+
+/* The same with the HDU's name: "HDU 1 SCI". */
+label part_title(const part *named);
+
+/* Such as "int16 300 x 300". */
+label part_form(const part *image);
+
+/* The value that marks missing pixels in what a read gives, or NULL. */
+const hr_scalar *part_blank(const part *image, const arguments *asked);
+
+/* Writes the fields that name it and its file, and its type and shape. */
+void part_write_json(json *out, const char *path, const part *image);
 
 /* As NumPy would name it: the dtype's, or "bool". */
 const char *part_type_name(const part *named);
@@ -128,7 +146,9 @@ hr_array *job_read(job *self, const input *from, const part *wanted);
 /* The commands, each in its own file. */
 
 void run_devices(job *self);
+void run_diff(job *self);
 void run_info(job *self);
+void run_preview(job *self);
 void run_ranksum(job *self);
 void run_read(job *self);
 void run_stats(job *self);

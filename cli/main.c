@@ -35,6 +35,14 @@ static const command commands[] = {
      "Writes the first image with pixels, or those in --hdu; of an HDF5 file, its only numeric\n"
      "dataset, or those in --dataset. Several files add a leading axis, and so do several HDUs\n"
      "or datasets. The output appears whole or not at all."},
+    {"diff", "A B", "HSbsRXDETMJh", run_diff, "tell whether two files hold the same pixels",
+     "Compares images by value, however they are stored, and shows the first difference. It\n"
+     "pairs the files' images in order, or those in --hdu and --dataset. NaN and blank pixels\n"
+     "equal each other. The exit status is 0 for the same, 1 for different and 2 after an error."},
+    {"preview", "FILE -o OUT.png", "pHSazRXDETMJh", run_preview, "draw an image as a PNG",
+     "Draws the first image with pixels, or the one in --hdu or --dataset; of a cube, its first\n"
+     "plane. A FITS image has its first row at the bottom. NaN and blank pixels are blue. The\n"
+     "output appears whole or not at all."},
     {"ranksum", "FILE.h5ad --groupby COLUMN", "WOXDETMJh", run_ranksum,
      "find each group's marker genes, by the Wilcoxon rank-sum test",
      "Tests every gene in every group of cells, with exact ranks, and shows the top genes.\n"
@@ -55,7 +63,8 @@ static void print_overview(FILE *stream) {
         (void)fprintf(stream, "  %-9s%s\n", each->name, each->summary);
     }
     (void)fputs("\n'headrace COMMAND --help' lists a command's options, and 'headrace --version'\n"
-                "prints the version. The exit status is 0, or 2 after a usage or input error.\n",
+                "prints the version. The exit status is 0, 1 if diff finds a difference, or 2\n"
+                "after a usage or input error.\n",
                 stream);
 }
 
@@ -69,17 +78,23 @@ static bool check_operands(const command *chosen, const arguments *asked) {
         complain(takes_files ? "%s needs a file" : "%s takes no file", chosen->name);
         return false;
     }
+    if (chosen->run == run_diff && asked->file_count != 2) {
+        complain("diff takes two files, not %zu", asked->file_count);
+        return false;
+    }
+    if ((chosen->run == run_ranksum || chosen->run == run_preview) && asked->file_count > 1) {
+        complain("%s takes one file, but '%s' is a second", chosen->name, asked->files[1]);
+        return false;
+    }
     if (chosen->run == run_ranksum) {
-        if (asked->file_count > 1) {
-            complain("ranksum takes one file, but '%s' is a second", asked->files[1]);
-            return false;
-        }
         return ranksum_arguments_check(&asked->ranksum, asked->output);
     }
     /* Insisting on the suffix keeps 'read -o *.fits' from replacing the first of them. */
-    if (strchr(chosen->options, 'o') != NULL &&
-        (asked->output == NULL || fnmatch("*.npy", asked->output, 0) != 0)) {
-        complain("%s needs -o with a name that ends in .npy", chosen->name);
+    const char *pattern = chosen->run == run_preview ? "*.png" : "*.npy";
+    const int any_case = chosen->run == run_preview ? FNM_CASEFOLD : 0;
+    if (strpbrk(chosen->options, "op") != NULL &&
+        (asked->output == NULL || fnmatch(pattern, asked->output, any_case) != 0)) {
+        complain("%s needs -o with a name that ends in %s", chosen->name, pattern + 1);
         return false;
     }
     return true;

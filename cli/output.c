@@ -33,7 +33,7 @@ static void remove_temporary_on_exit(void) {
     (void)atexit(remove_temporary);
 }
 
-static bool fail(const output *self, const char *reason) {
+bool output_fail(const output *self, const char *reason) {
     const char *path = self->owner->asked->output;
     job_fail(self->owner, path, "cannot write %s: %s", path, reason);
     return false;
@@ -45,13 +45,13 @@ static bool check_replaceable(const output *self, const struct stat *existing) {
         struct stat source;
         if (stat(asked->files[position], &source) == 0 && source.st_dev == existing->st_dev &&
             source.st_ino == existing->st_ino) {
-            return fail(self, "it is also an input");
+            return output_fail(self, "it is also an input");
         }
     }
     if (!S_ISREG(existing->st_mode)) {
-        return fail(self, "it is not a regular file");
+        return output_fail(self, "it is not a regular file");
     }
-    return access(asked->output, W_OK) == 0 || fail(self, strerror(errno));
+    return access(asked->output, W_OK) == 0 || output_fail(self, strerror(errno));
 }
 
 static mode_t default_mode(void) {
@@ -69,7 +69,7 @@ static bool create_temporary(output *self, mode_t mode) {
     const int descriptor = mkstemp(temporary_path);
     if (descriptor < 0) {
         temporary_path[0] = '\0';
-        return fail(self, strerror(errno));
+        return output_fail(self, strerror(errno));
     }
     (void)fchmod(descriptor, mode); /* some file systems have no modes */
     self->stream = or_exit(fdopen(descriptor, "wb"));
@@ -81,31 +81,31 @@ bool output_open(job *owner, output *self) {
     struct stat existing;
     *self = (output){.owner = owner, .replaces = stat(path, &existing) == 0};
     if (!self->replaces && errno != ENOENT) {
-        return fail(self, strerror(errno));
+        return output_fail(self, strerror(errno));
     }
     if (self->replaces && !check_replaceable(self, &existing)) {
         return false;
     }
     self->destination = self->replaces ? realpath(path, NULL) : strdup(path);
     if (self->destination == NULL) {
-        return fail(self, strerror(errno));
+        return output_fail(self, strerror(errno));
     }
     return create_temporary(self, self->replaces ? existing.st_mode & 0777 : default_mode());
 }
 
 bool output_write(output *self, const void *bytes, size_t size) {
-    return fwrite(bytes, 1, size, self->stream) == size || fail(self, strerror(errno));
+    return fwrite(bytes, 1, size, self->stream) == size || output_fail(self, strerror(errno));
 }
 
 bool output_commit(output *self) {
     /* The old file is given up only once the new one would survive a power cut. */
     if (fflush(self->stream) != 0 || (self->replaces && fsync(fileno(self->stream)) != 0)) {
-        return fail(self, strerror(errno));
+        return output_fail(self, strerror(errno));
     }
     const int closed = fclose(self->stream);
     self->stream = NULL;
     if (closed != 0 || rename(temporary_path, self->destination) != 0) {
-        return fail(self, strerror(errno));
+        return output_fail(self, strerror(errno));
     }
     temporary_path[0] = '\0';
     return true;

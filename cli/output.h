@@ -21,6 +21,9 @@ bool output_open(job *owner, output *self);
 bool output_write(output *self, const void *bytes, size_t size);
 bool output_commit(output *self);
 
+/* Reports that a write to `stream` failed, and returns false. */
+bool output_fail(const output *self, const char *reason);
+
 /* Discards the file unless it was committed. Call it whatever output_open returned. */
 void output_close(output *self);
 

@@ -6,7 +6,6 @@
 #include <string.h>
 
 enum {
-    MAX_AXES = 64,
     NPY_ALIGNMENT = 64,
     NPY_PREFIX_BYTES = 10
 };
@@ -21,16 +20,10 @@ typedef struct stack {
     void *host_frame; /* for images that come from a GPU */
 } stack;
 
-static label image_label(const part *image) {
-    return label_of("%s %s", part_type_name(image),
-                    image->ndim > 0 ? extents_label(image->shape, image->ndim, " x ").text
-                                    : "scalar");
-}
-
 static void report_mismatches(job *self, const input *first, const input *other) {
     for (size_t index = 0; first->part_count > 0 && index < other->part_count; index++) {
-        const label wanted = image_label(first->parts);
-        const label found = image_label(&other->parts[index]);
+        const label wanted = part_form(first->parts);
+        const label found = part_form(&other->parts[index]);
         if (strcmp(wanted.text, found.text) != 0) {
             job_fail(self, other->path,
                      "%s: %s is %s, so it cannot be stacked with %s of %s, which is %s",

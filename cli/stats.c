@@ -43,13 +43,9 @@ static bool summarise(job *self, const input *from, const part *wanted, result *
     const hr_view *view = hr_array_view(image);
     *row =
         (result){.path = from->path, .image = wanted, .dtype = view->dtype, .device = view->device};
-    const hr_fits_hdu *hdu = wanted->hdu;
     const hr_stats_options how = {.struct_size = sizeof how,
-                                  .blank = hdu == NULL        ? NULL
-                                           : self->asked->raw ? hdu->raw_blank
-                                                              : hdu->blank};
-    hr_options options = job_options(self);
-    options.progress = NULL;
+                                  .blank = part_blank(wanted, self->asked)};
+    const hr_options options = job_quiet_options(self);
     hr_error error;
     hr_status status = hr_stats(self->context, view, &how, &options, &row->summary, 1, &error);
     if (status == HR_OK) {
@@ -135,10 +131,7 @@ static void add_chart(FILE *charts, const result *row) {
         print_visible(charts, row->path);
         (void)fputs(", ", charts);
     }
-    const label name = row->image->hdu != NULL ? hdu_label(row->image->hdu) : label_of("%s", "");
-    print_visible(charts, part_label(row->image).text);
-    (void)fputs(name.text[0] != '\0' ? " " : "", charts);
-    print_visible(charts, name.text);
+    print_visible(charts, part_title(row->image).text);
     (void)fputs(": ", charts);
     histogram_draw(charts, &row->spread.histogram, dtype_kind(row->dtype) != 'f');
 }
@@ -180,27 +173,11 @@ static void write_distribution(json *out, const distribution *spread, const argu
     write_histogram(out, &spread->histogram);
 }
 
-static void write_names(json *out, const part *image) {
-    if (image->hdu != NULL) {
-        json_int(out, "hdu", image->hdu->index);
-        json_string(out, "name", image->hdu->name);
-        json_int(out, "version", image->hdu->version);
-    } else {
-        json_null(out, "hdu");
-        json_string(out, "name", image->dataset->path);
-        json_null(out, "version");
-        json_string(out, "dataset", image->dataset->path);
-    }
-}
-
 static void write_result(job *self, const result *row) {
     json *out = &self->json;
     const hr_summary *summary = &row->summary;
     json_open(out, NULL, '{');
-    json_string(out, "file", row->path);
-    write_names(out, row->image);
-    json_string(out, "dtype", part_type_name(row->image));
-    json_extents(out, "shape", row->image->shape, row->image->ndim);
+    part_write_json(out, row->path, row->image);
     json_string(out, "device", device_label(row->device).text);
     job_json_routes(self, &self->last_read);
     json_uint(out, "count", summary->count);

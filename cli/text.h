@@ -13,6 +13,7 @@
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
 enum {
+    EXIT_DIFFERENT = 1,
     EXIT_TROUBLE = 2
 };
 

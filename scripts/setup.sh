@@ -96,6 +96,7 @@ if wants build; then
     need_header stdio.h libc6-dev
     need_header zlib.h zlib1g-dev
     need_header libdeflate.h libdeflate-dev
+    need_header png.h libpng-dev
     need_command h5cc libhdf5-dev
 fi
 if wants test || find_nvcc >/dev/null; then
@@ -105,6 +106,7 @@ if wants test; then
     # A new release of a linter brings new complaints, so these move only on purpose.
     requirements+=('pytest>=8,<10' 'ruff>=0.17,<0.18' 'mypy>=2.5,<2.6')
     requirements+=('scipy>=1.11,<2' 'pandas>=2,<4' 'anndata>=0.11,<1' 'scanpy>=1.11,<2')
+    requirements+=('pillow>=10')
     need_command clang-tidy clang-tidy
     need_header cmocka.h libcmocka-dev
 fi

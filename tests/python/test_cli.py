@@ -60,7 +60,7 @@ def precious(tmp_path):
 def test_help_and_version(cli):
     assert cli("--version").stdout == f"headrace {hr.__version__}\n"
     assert cli(status=2).stderr == cli("--help").stdout
-    for command in ["info", "stats", "read", "devices"]:
+    for command in ["info", "stats", "read", "diff", "preview", "devices"]:
         assert f"  {command} " in cli("--help").stdout
         assert cli(command, "--help").stdout.startswith(f"Usage: headrace {command} ")
 
