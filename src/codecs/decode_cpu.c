@@ -1,6 +1,7 @@
 #include "codecs/decode_cpu.h"
 
 #include "codecs/dither.h"
+#include "codecs/host_decoder.h"
 #include "codecs/lzf.h"
 #include "codecs/rice_cpu.h"
 #include "codecs/zlib_inflate.h"
@@ -15,11 +16,12 @@ enum {
 struct hr_cpu_decoder {
     struct libdeflate_decompressor *inflater;
     size_t scratch_bytes;
-    uint8_t scratch[];
+    _Alignas(max_align_t) uint8_t scratch[];
 };
 
 uint64_t hr_decode_cpu_scratch(const hr_tile *tile) {
-    return hr_tile_decoded_bytes(tile);
+    return hr_codec_is_host_only(tile->codec) ? hr_host_decoder_scratch(tile)
+                                              : hr_tile_decoded_bytes(tile);
 }
 
 hr_cpu_decoder *hr_cpu_decoder_create(size_t scratch_bytes) {
@@ -106,6 +108,17 @@ static hr_fault decode_rice(const hr_cpu_target *target, const hr_tile *tile,
     return HR_FAULT_NONE;
 }
 
+static hr_fault decode_host_only(hr_cpu_decoder *decoder, const hr_cpu_target *target,
+                                 const hr_tile *tile, const uint8_t *encoded) {
+    hr_host_decoder host;
+    hr_fault fault =
+        hr_host_decoder_start(&host, target->format, tile, encoded, decoder->scratch, target->simd);
+    while (fault == HR_FAULT_NONE && hr_host_decoder_next(&host, &fault)) {
+        hr_restore_cpu(target, &host.stretch, host.values, tile->widths);
+    }
+    return fault;
+}
+
 hr_fault hr_decode_cpu(hr_cpu_decoder *decoder, const hr_cpu_target *target, const hr_tile *tile,
                        const uint8_t *encoded) {
     const uint64_t payload = hr_tile_payload(tile);
@@ -124,6 +137,9 @@ hr_fault hr_decode_cpu(hr_cpu_decoder *decoder, const hr_cpu_target *target, con
         return HR_FAULT_NONE;
     case HR_CODEC_RICE:
         return decode_rice(target, tile, encoded);
+    case HR_CODEC_HCOMPRESS:
+    case HR_CODEC_PLIO:
+        return decode_host_only(decoder, target, tile, encoded);
     default:
         return decode_whole(decoder, target, tile, encoded);
     }

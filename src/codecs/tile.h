@@ -14,6 +14,9 @@ typedef enum hr_codec {
     HR_CODEC_GZIP,
     HR_CODEC_ZLIB,
     HR_CODEC_DEFLATE, /* raw: no wrapper, so no checksum */
+    /* Only for the CPU, whatever the device: */
+    HR_CODEC_HCOMPRESS,
+    HR_CODEC_PLIO,
     /* Only for chunks, which are the tiles of a plan with a crop: */
     HR_CODEC_LZF,
     HR_CODEC_FILL, /* no bytes: every value has the bits of `blank` */
@@ -58,6 +61,7 @@ typedef struct hr_tile {
     double zero;
     int64_t blank; /* the integer or quantized value that becomes NaN, if has_blank */
     hr_dither_cursor dither;
+    uint32_t columns;   /* only for HCOMPRESS, which takes the tile as rows of this many */
     uint8_t codec;      /* hr_codec */
     uint8_t kind;       /* hr_value_kind */
     uint8_t byte_order; /* hr_byte_order */
@@ -79,6 +83,8 @@ typedef struct hr_pixel_format {
     uint8_t flip_sign;   /* flip the top bit, between a signed type and its unsigned twin */
     uint8_t scaled;      /* value x scale + zero in double, each step rounded, then narrowed */
     uint8_t dither;      /* hr_dither, for quantized tiles */
+    uint8_t smooth;      /* lossy HCOMPRESS tiles are smoothed */
+    uint16_t plio_bias;  /* by how much PLIO lists exceed the stored values */
     uint32_t rice_block; /* values in a Rice block */
     double scale;
     double zero;
@@ -98,11 +104,19 @@ typedef enum hr_fault {
     HR_FAULT_CHECKSUM,
     HR_FAULT_DEFLATE, /* any of the above, from a library that does not say which */
     HR_FAULT_RICE_CODE,
+    HR_FAULT_HCOMPRESS_HEADER,
+    HR_FAULT_HCOMPRESS_SHAPE,
+    HR_FAULT_HCOMPRESS_CODE,
+    HR_FAULT_PLIO,
     HR_FAULT_TINY_BLOCKS /* no damage: the GPU gave up on a stream that only a CPU reads quickly */
 } hr_fault;
 
 HR_INLINE bool hr_codec_is_deflate(uint8_t codec) {
     return codec >= HR_CODEC_GZIP && codec <= HR_CODEC_DEFLATE;
+}
+
+HR_INLINE bool hr_codec_is_host_only(uint8_t codec) {
+    return codec == HR_CODEC_HCOMPRESS || codec == HR_CODEC_PLIO;
 }
 
 /* What it takes to decode a tile: bit c for hr_codec c, and perhaps this one. */
@@ -146,6 +160,9 @@ HR_INLINE uint32_t hr_tile_width_for(const hr_tile *tile, uint64_t bytes) {
     }
     return 0;
 }
+
+/* Takes up to `bytes`, a multiple of its width, off the front of a tile that can be cut. */
+hr_tile hr_tile_cut(hr_tile *rest, uint64_t bytes);
 
 /* The cause, as the end of a message. */
 const char *hr_fault_text(hr_fault fault);

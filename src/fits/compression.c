@@ -12,8 +12,7 @@ enum {
 };
 
 /* Parameters go by name: real files put them in any order. */
-static hr_status read_parameter(hr_header *header, const char *name, int64_t *value,
-                                hr_error *error) {
+static const char *find_parameter(hr_header *header, const char *name) {
     const char *names[HR_MAX_INDEX];
     const char *values[HR_MAX_INDEX];
     const size_t count = hr_header_find_indexed(header, "ZNAME", HR_MAX_INDEX, names);
@@ -25,14 +24,14 @@ static hr_status read_parameter(hr_header *header, const char *name, int64_t *va
             first = first != NULL ? first : values[k];
         }
     }
-    return hr_card_integer(first, 1, INT64_MAX, value, error);
+    return first;
 }
 
 static hr_status read_rice_parameters(hr_hdu *hdu, hr_error *error) {
     int64_t block = 32;
     int64_t width = 4;
-    HR_TRY(read_parameter(&hdu->header, "BLOCKSIZE", &block, error));
-    HR_TRY(read_parameter(&hdu->header, "BYTEPIX", &width, error));
+    HR_TRY(hr_card_integer(find_parameter(&hdu->header, "BLOCKSIZE"), 1, INT64_MAX, &block, error));
+    HR_TRY(hr_card_integer(find_parameter(&hdu->header, "BYTEPIX"), 1, INT64_MAX, &width, error));
     if (block > MAX_RICE_BLOCK) {
         return HR_FAIL(error, HR_ERROR_LIMIT, "the Rice BLOCKSIZE is %" PRId64 "; the limit is %d",
                        block, MAX_RICE_BLOCK);
@@ -49,6 +48,41 @@ static hr_status read_rice_parameters(hr_hdu *hdu, hr_error *error) {
     return HR_OK;
 }
 
+/* HCOMPRESS's SCALE is not among them: each tile has its own. */
+static hr_status read_host_parameters(hr_hdu *hdu, hr_error *error) {
+    hr_pixel_format *format = &hdu->format;
+    hdu->model.widths = (uint8_t)hr_min_u64(format->stored_size, sizeof(int32_t));
+    if (hdu->model.codec == HR_CODEC_PLIO) {
+        /* A list cannot hold a negative value, so CFITSIO stores unsigned pixels as they are. */
+        const bool is_unsigned = format->stored_type == HR_INT16 && format->zero == 1 << 15;
+        format->plio_bias = is_unsigned ? 1 << 15 : 0;
+        return HR_OK;
+    }
+    const char *card = find_parameter(&hdu->header, "SMOOTH");
+    bool smooth = false;
+    if (hr_card_logical(card, &smooth, NULL) != HR_OK) {
+        double number = 0;
+        HR_TRY(hr_card_real(card, &number, error));
+        smooth = number != 0;
+    }
+    format->smooth = smooth;
+    return HR_OK;
+}
+
+uint32_t hr_hdu_tile_columns(const hr_hdu *hdu, uint64_t index) {
+    for (int32_t axis = hdu->info.ndim - 1; axis >= 0; axis--) {
+        const uint64_t extent = (uint64_t)hdu->shape[axis];
+        const uint64_t step = (uint64_t)hdu->tile_shape[axis];
+        const uint64_t tiles = hr_divide_up(extent, step);
+        const uint64_t columns = hr_min_u64(step, extent - index % tiles * step);
+        if (columns > 1) {
+            return columns <= INT32_MAX ? (uint32_t)columns : 0;
+        }
+        index /= tiles;
+    }
+    return 1;
+}
+
 static hr_status read_codec(hr_hdu *hdu, hr_error *error) {
     static const struct {
         const char *stored_name;
@@ -60,6 +94,8 @@ static hr_status read_codec(hr_hdu *hdu, hr_error *error) {
         {"RICE_ONE", "RICE_1", HR_CODEC_RICE, HR_BYTES_LITTLE_ENDIAN},
         {"GZIP_1", "GZIP_1", HR_CODEC_GZIP, HR_BYTES_BIG_ENDIAN},
         {"GZIP_2", "GZIP_2", HR_CODEC_GZIP, HR_BYTES_PLANES},
+        {"HCOMPRESS_1", "HCOMPRESS_1", HR_CODEC_HCOMPRESS, HR_BYTES_LITTLE_ENDIAN},
+        {"PLIO_1", "PLIO_1", HR_CODEC_PLIO, HR_BYTES_LITTLE_ENDIAN},
         {"NOCOMPRESS", "NOCOMPRESS", HR_CODEC_NONE, HR_BYTES_BIG_ENDIAN},
     };
     const char *name = hdu->compression.text;
@@ -127,9 +163,9 @@ static hr_status read_quantization(hr_hdu *hdu, hr_error *error) {
         return scaled_by_keywords ? HR_FAIL(error, HR_ERROR_UNSUPPORTED, HR_SCALED_INTEGERS_MESSAGE)
                                   : HR_OK;
     }
-    /* Rice codes only integers. Without a scale they are the pixels, which is what astropy writes.
-     */
-    if (hr_hdu_has_column(hdu, HR_COLUMN_SCALE) || model->codec == HR_CODEC_RICE) {
+    /* These code only integers. Without a scale they are the pixels, as astropy writes them. */
+    if (hr_hdu_has_column(hdu, HR_COLUMN_SCALE) || model->codec == HR_CODEC_RICE ||
+        hr_codec_is_host_only(model->codec)) {
         model->kind = HR_VALUES_QUANTIZED;
         hdu->info.quantization = "NO_DITHER";
         HR_TRY(check_column_pair(hdu, error));
@@ -155,6 +191,8 @@ hr_status hr_hdu_describe_compression(hr_hdu *hdu, hr_error *error) {
     }
     if (model->codec == HR_CODEC_RICE) {
         HR_TRY(read_rice_parameters(hdu, error));
+    } else if (hr_codec_is_host_only(model->codec)) {
+        HR_TRY(read_host_parameters(hdu, error));
     } else if (model->kind == HR_VALUES_QUANTIZED) {
         model->widths = QUANTIZED_WIDTH;
     } else if (model->kind == HR_VALUES_INTEGER) {

@@ -122,4 +122,7 @@ void hr_tile_set_blank(hr_tile *tile, hr_dtype type, int64_t blank);
 /* compression.c: the codec and the quantization. */
 HR_NODISCARD hr_status hr_hdu_describe_compression(hr_hdu *hdu, hr_error *error);
 
+/* compression.c: the tile's fastest extent above 1, or 1; 0 if HCOMPRESS could not state it. */
+uint32_t hr_hdu_tile_columns(const hr_hdu *hdu, uint64_t index);
+
 #endif

@@ -124,6 +124,9 @@ static bool size_is_possible(const hr_pixel_format *format, hr_tile *tile) {
     if (tile->codec == HR_CODEC_RICE) {
         return 3 * tile->count <= 8 * size * format->rice_block; /* a block takes 3 bits or more */
     }
+    if (hr_codec_is_host_only(tile->codec)) {
+        return tile->codec == HR_CODEC_PLIO || tile->columns != 0; /* zeros take no bytes */
+    }
     const uint64_t narrowest = tile->widths & (0U - tile->widths);
     return tile->count * narrowest <= size * HR_DEFLATE_MAX_RATIO;
 }
@@ -135,6 +138,7 @@ static hr_status describe_tile(const hr_planner *planner, const uint8_t *row, ui
     tile->index = index;
     tile->count = hr_grid_box(&planner->plan.grid, index).pixels;
     tile->dither.seed = (uint32_t)((index + hdu->table.first_seed) % HR_DITHER_TABLE_SIZE);
+    tile->columns = tile->codec == HR_CODEC_HCOMPRESS ? hr_hdu_tile_columns(hdu, index) : 0;
     hr_column_role role = HR_COLUMN_COMPRESSED;
     HR_TRY(locate_bytes(hdu, row, tile, &role, error));
     HR_TRY(describe_values(planner, row, role, tile, error));

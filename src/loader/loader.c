@@ -83,6 +83,11 @@ static hr_status load_windows(group *self) {
             hr_schedule_append(self->schedules[job], window);
             finished &= hr_schedule_is_finished(self->schedules[job]);
         }
+        window->host_batches = window->batches + window->batch_count;
+        window->host_batch_count = 0;
+        for (size_t job = 0; job < window->job_count; job++) {
+            hr_schedule_append_host(self->schedules[job], window);
+        }
         HR_TRY(uses_gpu(self) ? hr_load_window_cuda(self->crew, window)
                               : hr_load_window_cpu(self->crew, window));
     }

@@ -11,8 +11,6 @@
  * same huge page, and each then clears 2 MiB for nothing. */
 #define LONGEST_CLAIM 16
 
-#define DECODER_BYTES (64 * HR_KIB) /* a decoder's own tables, and its thread's stack */
-
 typedef struct cpu_load {
     hr_crew *crew;
     const hr_window *window;
@@ -25,7 +23,7 @@ typedef struct cpu_load {
 hr_batch_policy hr_load_policy_cpu(const hr_call *call, uint64_t tiles) {
     /* A worker keeps room for the largest batch and for the largest scratch, which may be different
      * tiles'. Streaming is several times slower, so it pays only once few whole tiles would fit. */
-    const uint64_t memory = hr_buffer_share(call->host_limit) - HR_STRETCH_BYTES - DECODER_BYTES;
+    const uint64_t memory = hr_buffer_share(call->host_limit) - HR_STRETCH_BYTES - HR_DECODER_BYTES;
     const uint64_t at_once = hr_max_u64(hr_min_u64(tiles, (uint64_t)call->threads) / 4, 2);
     return (hr_batch_policy){
         .scratch = hr_decode_cpu_scratch,
@@ -34,6 +32,8 @@ hr_batch_policy hr_load_policy_cpu(const hr_call *call, uint64_t tiles) {
         .most_memory = UINT64_MAX,
         .largest_tile = tiles == 1 ? memory : memory / at_once,
         .longest_rice_tile = UINT64_MAX,
+        .host_limit = call->host_limit,
+        .beside_host_tile = HR_STRETCH_BYTES + HR_DECODER_BYTES,
     };
 }
 
@@ -43,18 +43,33 @@ static hr_cpu_target target_of(const hr_crew *crew, const hr_job *job) {
                            plan->crop};
 }
 
+void hr_measure_batches(const hr_batch *batches, size_t count, uint64_t *bytes, uint64_t *scratch) {
+    for (const hr_batch *batch = batches; batch < batches + count; batch++) {
+        *bytes = hr_max_u64(*bytes, batch->bytes);
+        for (size_t tile = 0; tile < batch->tile_count; tile++) {
+            *scratch = hr_max_u64(*scratch, hr_decode_cpu_scratch(&batch->tiles[tile]));
+        }
+    }
+}
+
+hr_status hr_read_in_turn(hr_crew *crew, const hr_batch *batch, size_t item, atomic_size_t *turn,
+                          uint8_t *buffer, hr_error *error) {
+    const bool in_turn = hr_source_is_sequential(batch->job->plan->source);
+    if (in_turn && !hr_crew_await(crew, item, turn, item)) {
+        return HR_FAIL(error, HR_ERROR_CANCELLED, "an earlier batch failed");
+    }
+    HR_TRY(hr_batch_read(batch, 0, batch->bytes, buffer, error));
+    if (in_turn) {
+        hr_crew_raise(crew, turn);
+    }
+    return HR_OK;
+}
+
 static hr_status load_batch(cpu_load *load, size_t item, hr_cpu_decoder *decoder, uint8_t *buffer,
                             hr_error *error) {
     const hr_batch *batch = &load->window->batches[item];
     const hr_cpu_target target = target_of(load->crew, batch->job);
-    const bool in_turn = hr_window_is_sequential(load->window);
-    if (in_turn && !hr_crew_await(load->crew, item, &load->read_turn, item)) {
-        return HR_OK;
-    }
-    HR_TRY(hr_batch_read(batch, 0, batch->bytes, buffer, error));
-    if (in_turn) {
-        hr_crew_raise(load->crew, &load->read_turn);
-    }
+    HR_TRY(hr_read_in_turn(load->crew, batch, item, &load->read_turn, buffer, error));
     for (const hr_tile *tile = batch->tiles; tile < batch->tiles + batch->tile_count; tile++) {
         const hr_fault fault = hr_decode_cpu(decoder, &target, tile, buffer + tile->offset);
         if (fault != HR_FAULT_NONE) {
@@ -141,15 +156,9 @@ static void work_on_streamed(void *shared, int32_t worker) {
 
 hr_status hr_load_window_cpu(hr_crew *crew, const hr_window *window) {
     cpu_load load = {.crew = crew, .window = window};
-    for (size_t index = 0; index < window->batch_count; index++) {
-        const hr_batch *batch = &window->batches[index];
-        load.batch_bytes = hr_max_u64(load.batch_bytes, batch->bytes);
-        for (size_t tile = 0; tile < batch->tile_count; tile++) {
-            load.scratch = hr_max_u64(load.scratch, hr_decode_cpu_scratch(&batch->tiles[tile]));
-        }
-    }
+    hr_measure_batches(window->batches, window->batch_count, &load.batch_bytes, &load.scratch);
     const uint64_t memory = hr_buffer_share(crew->call->host_limit);
-    const uint64_t affordable = memory / (load.batch_bytes + load.scratch + DECODER_BYTES);
+    const uint64_t affordable = memory / (load.batch_bytes + load.scratch + HR_DECODER_BYTES);
     load.width = hr_max_u64(1, hr_min_u64(affordable, (uint64_t)crew->call->threads));
     HR_TRY(hr_crew_run(crew, window->batch_count, load.width, work_on_batches, &load));
     return hr_crew_run(crew, window->streamed_count,

@@ -3,6 +3,7 @@
 #include "loader/halves.h"
 
 #include "core/error.h"
+#include "loader/packed.h"
 #include "loader/streamed.h"
 #include "loader/transfer.h"
 
@@ -29,6 +30,9 @@ hr_batch_policy hr_load_policy_cuda(const hr_call *call, const hr_plan *plan) {
             hr_min_u64(memory - sizeof(hr_tile) - HR_WORKSPACE_SLACK, HR_GPU_MAX_TILE_BYTES),
         /* A Rice tile is one serial stream, and a CPU core follows it faster than a GPU does. */
         .longest_rice_tile = hr_grid_tile_count(&plan->grid) == 1 ? 0 : HR_GPU_MAX_RICE_PIXELS,
+        .host_limit = call->host_limit,
+        .beside_host_tile = HR_STRETCH_BYTES + HR_DECODER_BYTES + HR_SLOT_BYTES,
+        .has_host_batches = true,
     };
 }
 
@@ -98,6 +102,10 @@ static hr_status queue_window(cuda_load *load) {
     const size_t slot_count =
         hr_min_u64(memory / (HR_SLOT_BYTES + HR_BYTES_BESIDE_SLOT), HR_MOST_SLOTS);
     HR_TRY(hr_transfer_batches(crew, &load->workspace, window, load->slots, slot_count));
+    if (window->host_batch_count > 0) {
+        HR_TRY(hr_workspace_wait(&load->workspace, HR_OK));
+        HR_TRY(hr_pack_batches(crew, &load->workspace, load->slots, slot_count));
+    }
     if (window->streamed_count == 0) {
         return HR_OK;
     }

@@ -1,9 +1,10 @@
 #include "loader/schedule.h"
 
-#include "codecs/dither.h"
+#include "codecs/host_decoder.h"
 #include "core/error.h"
 #include "loader/crew.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 /* Reading through a gap this small is cheaper than another system call. */
@@ -20,13 +21,14 @@ struct hr_schedule {
     uint64_t tile_count;
     uint64_t described;
     tally stored; /* of those described, the ones that have bytes */
-    tally streamed;
+    tally on_cpu; /* those that CPU threads decode for any device */
 
     size_t capacity; /* of each of the arrays below */
     hr_tile *tiles;
     hr_extent *extents;
     hr_batch *batches;
     size_t batch_count;
+    size_t host_batch_count; /* which follow those */
     /* Tiles that go in no batch as they are: streamed ones from the front, and uncompressed ones
      * that are still to be cut into stretches from the back, in reverse. */
     hr_tile *aside;
@@ -70,6 +72,20 @@ static bool must_stream(const hr_batch_policy *policy, const hr_tile *tile) {
             (tile->codec == HR_CODEC_RICE && tile->count > policy->longest_rice_tile));
 }
 
+/* These codecs cannot be streamed. */
+static hr_status check_fits_host(const hr_batch_policy *policy, const hr_tile *tile,
+                                 hr_error *error) {
+    const uint64_t needed = tile->size + hr_host_decoder_scratch(tile) + policy->beside_host_tile;
+    if (needed <= hr_buffer_share(policy->host_limit)) {
+        return HR_OK;
+    }
+    return HR_FAIL(error, HR_ERROR_LIMIT,
+                   "tile %" PRIu64 ": it is decoded in one piece, which needs a memory limit of "
+                   "%" PRIu64 " MiB, but the limit is %" PRIu64 " MiB",
+                   tile->index, hr_divide_up(needed, hr_buffer_share(HR_MIB)),
+                   policy->host_limit / HR_MIB);
+}
+
 /* Describes the next tiles, and leaves the *kept that can be batched at the start of `tiles`. */
 static hr_status describe_tiles(hr_schedule *schedule, size_t *kept, hr_error *error) {
     const hr_plan *plan = schedule->job->plan;
@@ -85,9 +101,13 @@ static hr_status describe_tiles(hr_schedule *schedule, size_t *kept, hr_error *e
         tile->scratch = schedule->policy.scratch(tile); /* its size, until the tile is batched */
         stored.tiles += tile->codec != HR_CODEC_FILL;
         stored.bytes += tile->size;
-        if (must_stream(&schedule->policy, tile)) {
-            schedule->streamed.tiles++;
-            schedule->streamed.bytes += tile->size;
+        const bool is_streamed = must_stream(&schedule->policy, tile);
+        if (is_streamed || hr_codec_is_host_only(tile->codec)) {
+            schedule->on_cpu.tiles++;
+            schedule->on_cpu.bytes += tile->size;
+            HR_TRY(is_streamed ? HR_OK : check_fits_host(&schedule->policy, tile, error));
+        }
+        if (is_streamed) {
             schedule->aside[schedule->streamed_count++] = *tile;
         } else if (hr_tile_can_be_cut(tile) && tile->size > HR_STRETCH_BYTES) {
             schedule->aside[schedule->capacity - ++schedule->uncut_count] = *tile;
@@ -104,17 +124,7 @@ static hr_status describe_tiles(hr_schedule *schedule, size_t *kept, hr_error *e
 static size_t cut_stretches(hr_schedule *schedule, size_t count) {
     while (count < schedule->capacity && schedule->uncut_taken < schedule->uncut_count) {
         hr_tile *rest = &schedule->aside[schedule->capacity - 1 - schedule->uncut_taken];
-        hr_tile *stretch = &schedule->tiles[count++];
-        *stretch = *rest;
-        stretch->size = hr_min_u64(rest->size, HR_STRETCH_BYTES);
-        stretch->count = stretch->size / rest->widths;
-        rest->offset += stretch->size;
-        rest->size -= stretch->size;
-        rest->first += stretch->count;
-        rest->count -= stretch->count;
-        if (rest->kind == HR_VALUES_QUANTIZED) {
-            (void)hr_dither_advance(hr_dither_table(), &rest->dither, stretch->count);
-        }
+        schedule->tiles[count++] = hr_tile_cut(rest, HR_STRETCH_BYTES);
         schedule->uncut_taken += rest->size == 0;
     }
     return count;
@@ -172,16 +182,43 @@ static hr_batch form_batch(hr_batch_policy policy, hr_tile *tiles, size_t count,
     return batch;
 }
 
-static size_t form_batches(hr_schedule *schedule, size_t tile_count) {
-    hr_extent *extents = schedule->extents;
-    hr_batch *batch = schedule->batches;
-    for (size_t next = 0; next < tile_count; batch++) {
-        *batch = form_batch(schedule->policy, &schedule->tiles[next], tile_count - next, extents);
+/* Makes batches of the tiles from `first` to `end`, after the `made` that there are. */
+static size_t form_batches(hr_schedule *schedule, const hr_batch_policy *policy, size_t first,
+                           size_t end, size_t made) {
+    sort_by_offset(schedule->tiles + first, end - first);
+    hr_extent *extents = schedule->extents + first;
+    hr_batch *batch = schedule->batches + made;
+    for (size_t next = first; next < end; batch++) {
+        *batch = form_batch(*policy, &schedule->tiles[next], end - next, extents);
         batch->job = schedule->job;
         next += batch->tile_count;
         extents += batch->extent_count;
     }
-    return (size_t)(batch - schedule->batches);
+    return (size_t)(batch - schedule->batches) - made;
+}
+
+/* Moves the tiles that no kernel decodes to the back, and returns where they start. */
+static size_t set_host_tiles_apart(hr_tile *tiles, size_t count) {
+    size_t others = 0;
+    for (size_t index = 0; index < count; index++) {
+        if (!hr_codec_is_host_only(tiles[index].codec) && others++ != index) {
+            const hr_tile other = tiles[index];
+            tiles[index] = tiles[others - 1];
+            tiles[others - 1] = other;
+        }
+    }
+    return others;
+}
+
+static void form_all_batches(hr_schedule *schedule, size_t count) {
+    static const hr_batch_policy for_host = {.enough_bytes = HR_STRETCH_BYTES,
+                                             .enough_pixels = HR_STRETCH_BYTES / 2,
+                                             .most_memory = UINT64_MAX};
+    const bool has_host_tiles = schedule->policy.has_host_batches && schedule->on_cpu.tiles > 0;
+    const size_t others = has_host_tiles ? set_host_tiles_apart(schedule->tiles, count) : count;
+    schedule->batch_count = form_batches(schedule, &schedule->policy, 0, others, 0);
+    schedule->host_batch_count =
+        form_batches(schedule, &for_host, others, count, schedule->batch_count);
 }
 
 hr_status hr_schedule_advance(hr_schedule *schedule, hr_error *error) {
@@ -195,8 +232,7 @@ hr_status hr_schedule_advance(hr_schedule *schedule, hr_error *error) {
         }
     }
     count = cut_stretches(schedule, count);
-    sort_by_offset(schedule->tiles, count);
-    schedule->batch_count = form_batches(schedule, count);
+    form_all_batches(schedule, count);
     return HR_OK;
 }
 
@@ -210,10 +246,17 @@ void hr_schedule_append(const hr_schedule *schedule, hr_window *window) {
     }
 }
 
+void hr_schedule_append_host(const hr_schedule *schedule, hr_window *window) {
+    for (size_t index = 0; index < schedule->host_batch_count; index++) {
+        window->host_batches[window->host_batch_count++] =
+            schedule->batches[schedule->batch_count + index];
+    }
+}
+
 void hr_schedule_report(const hr_schedule *schedule, hr_device_kind device,
                         hr_read_report *report) {
     const tally all = schedule->stored;
-    const tally on_cpu = device == HR_DEVICE_CPU ? all : schedule->streamed;
+    const tally on_cpu = device == HR_DEVICE_CPU ? all : schedule->on_cpu;
     report->cpu_tiles += on_cpu.tiles;
     report->cpu_bytes += on_cpu.bytes;
     report->cuda_tiles += all.tiles - on_cpu.tiles;

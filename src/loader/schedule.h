@@ -14,6 +14,10 @@ typedef struct hr_batch_policy {
     uint64_t most_memory;  /* a batch's bytes and scratch stay within this, unless it is one tile */
     uint64_t largest_tile; /* a Rice or DEFLATE tile that needs more memory is streamed */
     uint64_t longest_rice_tile; /* and so is a Rice tile with more pixels */
+    /* A tile of a host-only codec must fit the buffers' share of the limit, with this beside it. */
+    uint64_t host_limit;
+    uint64_t beside_host_tile;
+    bool has_host_batches; /* such tiles go in batches of their own */
 } hr_batch_policy;
 
 /* Adjacent bytes of the source, and where they go in their batch. */
@@ -49,6 +53,8 @@ typedef struct hr_window {
     size_t job_count;
     hr_batch *batches;
     size_t batch_count;
+    hr_batch *host_batches; /* only for a GPU: see packed.h */
+    size_t host_batch_count;
     hr_streamed_tile *streamed;
     size_t streamed_count;
 } hr_window;
@@ -80,8 +86,10 @@ HR_NODISCARD hr_status hr_schedule_advance(hr_schedule *schedule, hr_error *erro
 /* Appends those tiles to a window that has room for `capacity` more of each kind. They are valid
  * until the next advance. */
 void hr_schedule_append(const hr_schedule *schedule, hr_window *window);
+void hr_schedule_append_host(const hr_schedule *schedule, hr_window *window);
 
-/* Adds in the tiles handed out so far: the streamed ones as the CPU's, the rest as `device`'s. */
+/* Adds in the tiles handed out so far: as `device`'s, but for those that only CPU threads decode.
+ */
 void hr_schedule_report(const hr_schedule *schedule, hr_device_kind device, hr_read_report *report);
 
 /* Reads `size` of the batch's bytes, from `begin` on. A failure names the tile that it hit. */

@@ -10,7 +10,8 @@ static void choose_buffers(hr_workspace *workspace, uint64_t memory) {
         const hr_batch *batch = &window->batches[index];
         bytes = hr_max_u64(bytes, hr_batch_scratch_start(batch) + batch->scratch);
     }
-    const uint64_t useful = hr_max_u64(window->batch_count, window->streamed_count);
+    const uint64_t useful =
+        hr_max_u64(window->batch_count, window->host_batch_count + window->streamed_count);
     const uint64_t affordable = memory / bytes;
     const size_t lanes = hr_max_u64(1, hr_min_u64(hr_min_u64(useful, affordable), HR_MOST_LANES));
     workspace->lane_count = lanes;

@@ -26,19 +26,13 @@ def test_every_image_matches_bit_for_bit(corpus, device, row):
     path, index = corpus / "fits" / row["file"], int(row["hdu"])
     hdu = hr.fits_info(path)[index]
     assert ("x".join(map(str, hdu.shape)), hdu.dtype.name) == (row["shape"], row["dtype"])
-    if hdu.compression in ("HCOMPRESS_1", "PLIO_1"):
-        assert hdu.compression in hdu.problem
-        with pytest.raises(hr.UnsupportedError, match=f"HDU {index}: {hdu.compression}"):
-            hr.read_fits(path, index, device=device)
-        return
-
     image, report = hr.read_fits(path, index, device=device, report=True)
     image = image if device == "cpu" else image.to_numpy()
     assert (image.shape, image.dtype, hdu.problem) == (hdu.shape, hdu.dtype, None)
     assert np.count_nonzero(np.isnan(image)) == int(row["nan_count"])
     assert hashlib.sha256(canonical_bytes(image)).hexdigest() == row["sha256"]
     assert report.cpu_tiles + report.cuda_tiles == max(hdu.tile_count, 1)
-    if device == "cpu":
+    if device == "cpu" or hdu.compression in ("HCOMPRESS_1", "PLIO_1"):
         assert report.cuda_tiles == 0
     elif hdu.compression != "RICE_1" or hdu.tile_count > 1:
         assert report.cpu_tiles == 0

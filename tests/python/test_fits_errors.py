@@ -166,8 +166,6 @@ def test_a_deciding_card_with_two_values_is_refused(refused, build, keyword, fir
 
 
 UNSUPPORTED = {
-    "HCOMPRESS_1": tiled(IMAGE, ZCMPTYPE="HCOMPRESS_1"),
-    "PLIO_1": tiled(IMAGE, ZCMPTYPE="PLIO_1"),
     "BZIP2_1": tiled(IMAGE, ZCMPTYPE="BZIP2_1"),
     "BYTEPIX 8": tiled(IMAGE, ZCMPTYPE="RICE_1", ZNAME1="BYTEPIX", ZVAL1=8),
     "NULL_PIXEL_MASK": tiled(IMAGE, columns={"NULL_PIXEL_MASK": ("1PB", [b"x"] * 20)}),
