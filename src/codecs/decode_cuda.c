@@ -8,8 +8,6 @@
 
 #include <string.h>
 
-#define DEFLATE_CODECS (1U << HR_CODEC_GZIP | 1U << HR_CODEC_ZLIB | 1U << HR_CODEC_DEFLATE)
-
 /* With a vector for each thread, this many blocks cover a stretch of 256 KiB. */
 #define MOST_BLOCKS_PER_STRETCH 64
 
@@ -56,7 +54,7 @@ static uint32_t sharing_blocks(const hr_gpu *gpu, uint32_t tiles) {
 hr_status hr_decode_cuda(const hr_gpu *gpu, const hr_decode_params *params, uint32_t needs,
                          void *stream, hr_error *error) {
     const uint32_t tiles = params->tile_count;
-    if ((needs & DEFLATE_CODECS) != 0) {
+    if ((needs & HR_NEEDS_DEFLATE) != 0) {
         const hr_launch launch = {"inflate",          "hr_inflate_tiles",        tiles,
                                   HR_INFLATE_THREADS, sizeof(hr_inflate_shared), stream};
         HR_TRY(hr_gpu_launch(gpu, &launch, params, error));
@@ -90,7 +88,7 @@ hr_status hr_decode_chunks_cuda(const hr_gpu *gpu, const hr_decode_params *param
     }
     hr_decode_params to_scratch = *params;
     to_scratch.pixels = NULL;
-    HR_TRY(hr_decode_cuda(gpu, &to_scratch, needs & DEFLATE_CODECS, stream, error));
+    HR_TRY(hr_decode_cuda(gpu, &to_scratch, needs & HR_NEEDS_DEFLATE, stream, error));
     const hr_launch launch = {
         "chunks", "hr_place_chunks", sharing_blocks(gpu, tiles), HR_RESTORE_THREADS, 0, stream};
     return hr_gpu_launch(gpu, &launch, &(hr_place_params){*params, *crop}, error);

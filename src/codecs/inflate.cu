@@ -141,7 +141,7 @@ HR_DEVICE hr_fault inflate_tile(hr_inflate_shared &shared, const hr_decode_param
                                 const hr_tile &tile, inflate_output &output) {
     const uint8_t *bytes = params.encoded + tile.offset;
     uint32_t header_length = 0;
-    hr_fault fault = read_wrapper(tile.codec, bytes, tile.size, header_length);
+    hr_fault fault = hr_read_wrapper(tile.codec, bytes, tile.size, &header_length);
     if (fault != HR_FAULT_NONE) {
         return fault;
     }

@@ -1,72 +1,13 @@
-/* The gzip (RFC 1952) and zlib (RFC 1950) wrappers of a DEFLATE stream, and their checksums. */
+/* The checksums in the wrappers of a DEFLATE stream. */
 #ifndef HR_CODECS_INFLATE_WRAPPER_CUH
 #define HR_CODECS_INFLATE_WRAPPER_CUH
 
 #include "codecs/crc_tables.h"
 #include "codecs/inflate_shape.h"
-#include "codecs/tile.h"
+#include "codecs/wrapper.h"
 #include "cuda/warp.cuh"
 
-#define DEFLATE_METHOD 8U
 #define ADLER_MODULUS 65521U
-
-enum gzip_flag : uint32_t {
-    GZIP_HEADER_CRC = 0x02,
-    GZIP_EXTRA = 0x04,
-    GZIP_NAME = 0x08,
-    GZIP_COMMENT = 0x10,
-    GZIP_RESERVED = 0xe0
-};
-
-HR_DEVICE uint32_t skip_string(const uint8_t *bytes, uint32_t size, uint32_t at) {
-    while (at < size && bytes[at] != 0) {
-        at++;
-    }
-    return at + 1;
-}
-
-HR_DEVICE hr_fault read_gzip_header(const uint8_t *bytes, uint32_t size, uint32_t &length) {
-    length = 10;
-    if (size < length + 2) {
-        return HR_FAULT_TRUNCATED;
-    }
-    const uint32_t signature = bytes[0] << 16 | bytes[1] << 8 | bytes[2];
-    const uint32_t flags = bytes[3];
-    if (signature != (0x1f8b00 | DEFLATE_METHOD) || (flags & GZIP_RESERVED) != 0) {
-        return HR_FAULT_WRAPPER;
-    }
-    if ((flags & GZIP_EXTRA) != 0) {
-        length += 2 + (bytes[length] | bytes[length + 1] << 8);
-    }
-    if ((flags & GZIP_NAME) != 0) {
-        length = skip_string(bytes, size, length);
-    }
-    if ((flags & GZIP_COMMENT) != 0) {
-        length = skip_string(bytes, size, length);
-    }
-    length += (flags & GZIP_HEADER_CRC) != 0 ? 2 : 0;
-    return length <= size ? HR_FAULT_NONE : HR_FAULT_TRUNCATED;
-}
-
-HR_DEVICE hr_fault read_zlib_header(const uint8_t *bytes, uint32_t size, uint32_t &length) {
-    length = 2;
-    if (size < length) {
-        return HR_FAULT_TRUNCATED;
-    }
-    const uint32_t header = bytes[0] << 8 | bytes[1];
-    const bool needs_dictionary = (header & 0x20) != 0;
-    const bool valid = header % 31 == 0 && bytes[0] % 16 == DEFLATE_METHOD && bytes[0] / 16 <= 7;
-    return valid && !needs_dictionary ? HR_FAULT_NONE : HR_FAULT_WRAPPER;
-}
-
-/* Sets `length` to the bytes before the DEFLATE stream. */
-HR_DEVICE hr_fault read_wrapper(uint32_t codec, const uint8_t *bytes, uint32_t size,
-                                uint32_t &length) {
-    length = 0;
-    return codec == HR_CODEC_GZIP   ? read_gzip_header(bytes, size, length)
-           : codec == HR_CODEC_ZLIB ? read_zlib_header(bytes, size, length)
-                                    : HR_FAULT_NONE;
-}
 
 /* Combines one value from each thread, by exclusive or or else by addition. */
 template <bool Xor>
@@ -143,10 +84,6 @@ HR_DEVICE uint32_t block_adler32(hr_inflate_shared &shared, const uint8_t *bytes
     return high % ADLER_MODULUS << 16 | low % ADLER_MODULUS;
 }
 
-HR_DEVICE uint32_t little_endian_word(const uint8_t *bytes) {
-    return bytes[0] | bytes[1] << 8 | bytes[2] << 16 | static_cast<uint32_t>(bytes[3]) << 24;
-}
-
 /* `trailer` is the `size` bytes after the DEFLATE stream, and may have some to spare. */
 HR_DEVICE hr_fault check_trailer(hr_inflate_shared &shared, const hr_crc_tables &tables,
                                  uint32_t codec, const uint8_t *trailer, uint32_t size,
@@ -154,15 +91,15 @@ HR_DEVICE hr_fault check_trailer(hr_inflate_shared &shared, const hr_crc_tables 
     if (codec == HR_CODEC_DEFLATE) {
         return HR_FAULT_NONE;
     }
-    if (size < (codec == HR_CODEC_GZIP ? 8 : 4)) {
+    if (size < hr_trailer_bytes(codec)) {
         return HR_FAULT_TRUNCATED;
     }
-    const uint32_t stored = little_endian_word(trailer);
+    const uint32_t stored = hr_little_endian_word(trailer);
     if (codec == HR_CODEC_ZLIB) {
         const uint32_t adler = block_adler32(shared, bytes, length);
         return adler == __byte_perm(stored, 0, 0x0123) ? HR_FAULT_NONE : HR_FAULT_CHECKSUM;
     }
-    const uint32_t stored_length = little_endian_word(trailer + 4);
+    const uint32_t stored_length = hr_little_endian_word(trailer + 4);
     if (block_crc32(shared, tables, bytes, length) != stored) {
         return HR_FAULT_CHECKSUM;
     }

@@ -29,6 +29,9 @@ const char *hr_fault_text(hr_fault fault) {
         [HR_FAULT_LENGTH] = "corrupt data: the decoded length is wrong",
         [HR_FAULT_CHECKSUM] = "corrupt data: the checksum does not match",
         [HR_FAULT_DEFLATE] = "corrupt data: invalid DEFLATE stream or wrong checksum",
+        [HR_FAULT_ENGINE] =
+            ("corrupt data, or spare bytes after the stream: the length or checksum "
+             "does not match (the decompression backend \"cuda\" tells which)"),
         [HR_FAULT_RICE_CODE] = "corrupt data: invalid Rice code",
         [HR_FAULT_HCOMPRESS_HEADER] = "corrupt data: invalid HCOMPRESS header",
         [HR_FAULT_HCOMPRESS_SHAPE] = "corrupt data: the HCOMPRESS dimensions are not the tile's",

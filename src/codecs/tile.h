@@ -103,6 +103,7 @@ typedef enum hr_fault {
     HR_FAULT_LENGTH,
     HR_FAULT_CHECKSUM,
     HR_FAULT_DEFLATE, /* any of the above, from a library that does not say which */
+    HR_FAULT_ENGINE,  /* the same from the decompression engine, or spare bytes after the stream */
     HR_FAULT_RICE_CODE,
     HR_FAULT_HCOMPRESS_HEADER,
     HR_FAULT_HCOMPRESS_SHAPE,
@@ -121,6 +122,7 @@ HR_INLINE bool hr_codec_is_host_only(uint8_t codec) {
 
 /* What it takes to decode a tile: bit c for hr_codec c, and perhaps this one. */
 #define HR_NEEDS_FLETCHER (1U << HR_CODEC_END)
+#define HR_NEEDS_DEFLATE (1U << HR_CODEC_GZIP | 1U << HR_CODEC_ZLIB | 1U << HR_CODEC_DEFLATE)
 
 HR_INLINE uint32_t hr_tile_needs(const hr_tile *tile) {
     return 1U << tile->codec | (tile->has_fletcher ? HR_NEEDS_FLETCHER : 0);

@@ -3,6 +3,7 @@
 #include "codecs/decode_cuda.h"
 #include "hdf5/driver.h"
 #include "hdf5/routes.h"
+#include "loader/loader.h"
 
 #include <stdlib.h>
 
@@ -89,7 +90,7 @@ static hr_status read_box(hr_h5_dataset *dataset, const hr_h5_box *box) {
         is_empty |= box->extent[axis] == 0;
     }
     if (is_empty) {
-        return HR_OK;
+        return hr_load_check_backend(box->call, NULL);
     }
     if (about->route == HR_H5_BY_RUNS) {
         return hr_h5_load_runs(box, dataset->source);
@@ -102,6 +103,8 @@ static hr_status read_box(hr_h5_dataset *dataset, const hr_h5_box *box) {
         HR_TRY(get_index(box->call, dataset, &index));
         return hr_h5_load_chunks(box, dataset->source, index);
     }
+    const bool is_filtered = about->info.filters[0] != '\0';
+    HR_TRY(hr_load_check_backend(box->call, is_filtered ? "only libhdf5 can decode it" : NULL));
     return hr_h5_read_pieces(box, dataset->id);
 }
 

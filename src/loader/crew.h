@@ -12,7 +12,9 @@ typedef struct hr_crew {
     const hr_call *call;
     uint64_t total_pixels;
     atomic_uint_fast64_t done_pixels;
-    bool kernels_gave_up; /* so the load failed, but CPU threads may yet decode the tiles */
+    bool kernels_gave_up;  /* so the load failed, but CPU threads may yet decode the tiles */
+    uint64_t engine_tiles; /* that the decompression engine has inflated, and their stored bytes */
+    uint64_t engine_bytes;
 
     size_t item_count;
     atomic_size_t next_item;

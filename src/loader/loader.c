@@ -1,6 +1,7 @@
 #include "loader/loader.h"
 
 #include "core/error.h"
+#include "loader/backend.h"
 #include "loader/halves.h"
 
 #include <inttypes.h>
@@ -88,10 +89,22 @@ static hr_status load_windows(group *self) {
         for (size_t job = 0; job < window->job_count; job++) {
             hr_schedule_append_host(self->schedules[job], window);
         }
+        HR_TRY(hr_engine_check_window(self->crew->call, window));
         HR_TRY(uses_gpu(self) ? hr_load_window_cuda(self->crew, window)
                               : hr_load_window_cpu(self->crew, window));
     }
     return HR_OK;
+}
+
+static void report_group(const group *self, hr_read_report *report) {
+    for (size_t job = 0; job < self->window.job_count; job++) {
+        hr_schedule_report(self->schedules[job], uses_gpu(self) ? HR_DEVICE_CUDA : HR_DEVICE_CPU,
+                           report);
+    }
+    report->cuda_tiles -= self->crew->engine_tiles;
+    report->cuda_bytes -= self->crew->engine_bytes;
+    report->hardware_tiles += self->crew->engine_tiles;
+    report->hardware_bytes += self->crew->engine_bytes;
 }
 
 static hr_status load_group(group *self, bool streams_all, hr_read_report *report) {
@@ -103,13 +116,14 @@ static hr_status load_group(group *self, bool streams_all, hr_read_report *repor
     lay_out(self, memory, streams_all);
     const uint64_t done_before = atomic_load(&crew->done_pixels);
     crew->kernels_gave_up = false;
+    crew->engine_tiles = 0;
+    crew->engine_bytes = 0;
     const hr_status status = load_windows(self);
     if (crew->kernels_gave_up) {
         atomic_store(&crew->done_pixels, done_before);
     }
-    for (size_t job = 0; status == HR_OK && report != NULL && job < self->window.job_count; job++) {
-        hr_schedule_report(self->schedules[job], uses_gpu(self) ? HR_DEVICE_CUDA : HR_DEVICE_CPU,
-                           report);
+    if (status == HR_OK && report != NULL) {
+        report_group(self, report);
     }
     free(memory);
     return status;
@@ -142,6 +156,7 @@ hr_status hr_load_all(const hr_call *call, const hr_job *jobs, size_t count,
                        "the memory limit is %" PRIu64 " bytes, but a read needs %" PRIu64 " MiB",
                        call->host_limit, HR_LEAST_MEMORY_LIMIT / HR_MIB);
     }
+    HR_TRY(hr_load_check_backend(call, NULL));
     uint64_t pixels = 0;
     for (size_t job = 0; job < count; job++) {
         pixels += hr_grid_pixel_count(&jobs[job].plan->grid);

@@ -59,6 +59,10 @@ HR_NODISCARD hr_status hr_load(const hr_call *call, const hr_plan *plan, void *p
 HR_NODISCARD hr_status hr_load_all(const hr_call *call, const hr_job *jobs, size_t count,
                                    hr_read_report *report);
 
+/* Under HR_DECOMPRESSION_HARDWARE, fails if the device has no engine, or else for the reason
+ * `other_decoder`, unless that is NULL. Loads check this themselves. */
+HR_NODISCARD hr_status hr_load_check_backend(const hr_call *call, const char *other_decoder);
+
 /* Checks a caller's `out` against the type and shape of `wanted`, which messages call `noun`. */
 HR_NODISCARD hr_status hr_load_check_output(const hr_call *call, const hr_source *source,
                                             const char *noun, const hr_view *wanted,

@@ -40,6 +40,7 @@ typedef struct cuda_load {
     hr_crew *crew;
     const hr_window *window;
     hr_workspace workspace;
+    hr_engine engine;
     hr_slot *slots[HR_MOST_SLOTS];
 } cuda_load;
 
@@ -101,7 +102,8 @@ static hr_status queue_window(cuda_load *load) {
     const uint64_t width = hr_streamed_width(window, memory, HR_SLOT_BYTES);
     const size_t slot_count =
         hr_min_u64(memory / (HR_SLOT_BYTES + HR_BYTES_BESIDE_SLOT), HR_MOST_SLOTS);
-    HR_TRY(hr_transfer_batches(crew, &load->workspace, window, load->slots, slot_count));
+    HR_TRY(hr_engine_open(&load->engine, &load->workspace));
+    HR_TRY(hr_transfer_batches(crew, &load->engine, window, load->slots, slot_count));
     if (window->host_batch_count > 0) {
         HR_TRY(hr_workspace_wait(&load->workspace, HR_OK));
         HR_TRY(hr_pack_batches(crew, &load->workspace, load->slots, slot_count));
@@ -114,11 +116,12 @@ static hr_status queue_window(cuda_load *load) {
                        work_on_streamed, load);
 }
 
-hr_status hr_load_window_cuda(hr_crew *crew, const hr_window *window) {
+static hr_status load_window(hr_crew *crew, const hr_window *window, uint64_t engine_room,
+                             bool *blames_engine) {
     const hr_call *call = crew->call;
     cuda_load load = {.crew = crew, .window = window};
-    hr_status status =
-        hr_workspace_open(&load.workspace, call, window, hr_buffer_share(call->device_limit));
+    hr_status status = hr_workspace_open(&load.workspace, call, window,
+                                         hr_buffer_share(call->device_limit), engine_room);
     if (status == HR_OK) {
         status = queue_window(&load);
     }
@@ -127,6 +130,25 @@ hr_status hr_load_window_cuda(hr_crew *crew, const hr_window *window) {
     for (size_t slot = HR_MOST_SLOTS; slot-- > 0;) {
         hr_slot_return(call->context->gpu, load.slots[slot]);
     }
+    *blames_engine = load.engine.tiles > 0 && load.workspace.fault != HR_FAULT_NONE;
+    crew->engine_tiles += status == HR_OK ? load.engine.tiles : 0;
+    crew->engine_bytes += status == HR_OK ? load.engine.bytes : 0;
+    hr_engine_close(&load.engine);
     hr_workspace_close(&load.workspace);
     return status;
+}
+
+/* What the engine has failed on goes to the kernels, which name the damage if there is any. */
+hr_status hr_load_window_cuda(hr_crew *crew, const hr_window *window) {
+    const hr_call *call = crew->call;
+    uint64_t room = 0;
+    HR_TRY(hr_engine_room(call, window, hr_buffer_share(call->device_limit), &room));
+    const uint64_t done_before = atomic_load(&crew->done_pixels);
+    bool blames_engine = false;
+    const hr_status status = load_window(crew, window, room, &blames_engine);
+    if (!blames_engine || call->decompression == HR_DECOMPRESSION_HARDWARE) {
+        return status;
+    }
+    atomic_store(&crew->done_pixels, done_before);
+    return load_window(crew, window, 0, &blames_engine);
 }

@@ -17,6 +17,7 @@
 typedef struct transfer {
     hr_crew *crew;
     const hr_workspace *workspace;
+    hr_engine *engine;
     const hr_window *window;
     size_t piece_count;
     hr_slot **slots; /* piece p uses slot p mod slot_count */
@@ -99,6 +100,18 @@ static void read_shares(transfer *self, reader *own) {
     }
 }
 
+static hr_status show_to_engine(const transfer *self, const piece *at, const hr_slot *slot,
+                                hr_error *error) {
+    const uint64_t start = hr_batch_bytes_start(batch_of(self, at));
+    const uint64_t from = hr_max_u64(at->begin, start);
+    const uint64_t end = at->begin + piece_size(self, at);
+    if (from > end) {
+        return HR_OK;
+    }
+    const hr_staged_bytes staged = {slot->bytes + (from - at->begin), from - start, end - from};
+    return hr_engine_inspect(self->engine, at->batch, &staged, error);
+}
+
 static hr_status queue_piece(const transfer *self, const piece *at, hr_error *error) {
     const hr_workspace *workspace = self->workspace;
     const hr_driver *driver = workspace->gpu->driver;
@@ -112,6 +125,7 @@ static hr_status queue_piece(const transfer *self, const piece *at, hr_error *er
     HR_TRY(HR_CU(driver, error, cuMemcpyHtoDAsync_v2, memory + at->begin, slot->bytes,
                  piece_size(self, at), copier));
     HR_TRY(HR_CU(driver, error, cuEventRecord, slot->event, copier));
+    HR_TRY(show_to_engine(self, at, slot, error));
     if (!ends_batch(self, at)) {
         return HR_OK;
     }
@@ -122,7 +136,7 @@ static hr_status queue_piece(const transfer *self, const piece *at, hr_error *er
     params.encoded = memory + hr_batch_bytes_start(batch);
     params.scratch = memory + hr_batch_scratch_start(batch);
     HR_TRY(HR_CU(driver, error, cuStreamWaitEvent, lane->stream, slot->event, 0));
-    HR_TRY(hr_workspace_decode(workspace, batch->job, &params, batch->needs, lane->stream, error));
+    HR_TRY(hr_engine_decode(self->engine, at->batch, &params, error));
     hr_crew_progress(self->crew, 0, batch->pixels);
     return HR_OK;
 }
@@ -171,9 +185,11 @@ static void work(void *shared, int32_t worker) {
     free(own.buffer);
 }
 
-hr_status hr_transfer_batches(hr_crew *crew, const hr_workspace *workspace, const hr_window *window,
+hr_status hr_transfer_batches(hr_crew *crew, hr_engine *engine, const hr_window *window,
                               hr_slot **slots, size_t slot_count) {
-    transfer self = {.crew = crew, .workspace = workspace, .window = window, .slots = slots};
+    const hr_workspace *workspace = engine->workspace;
+    transfer self = {
+        .crew = crew, .workspace = workspace, .engine = engine, .window = window, .slots = slots};
     uint64_t bytes = 0;
     for (piece at = {0}; at.batch < window->batch_count; at = piece_after(&self, &at)) {
         self.piece_count++;

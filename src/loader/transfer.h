@@ -5,7 +5,7 @@
 
 #include "codecs/tile_stream.h"
 #include "loader/crew.h"
-#include "loader/workspace.h"
+#include "loader/engine.h"
 
 enum {
     HR_MOST_SLOTS = 16 /* a longer ring gains nothing */
@@ -16,7 +16,7 @@ enum {
 
 /* `slots` has room for `slot_count`, from 1 to HR_MOST_SLOTS. It takes those that it needs from the
  * pool, and they are in use until the workspace has been waited for. */
-HR_NODISCARD hr_status hr_transfer_batches(hr_crew *crew, const hr_workspace *workspace,
+HR_NODISCARD hr_status hr_transfer_batches(hr_crew *crew, hr_engine *engine,
                                            const hr_window *window, hr_slot **slots,
                                            size_t slot_count);
 

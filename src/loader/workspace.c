@@ -10,6 +10,7 @@ static void choose_buffers(hr_workspace *workspace, uint64_t memory) {
         const hr_batch *batch = &window->batches[index];
         bytes = hr_max_u64(bytes, hr_batch_scratch_start(batch) + batch->scratch);
     }
+    bytes += workspace->spare_bytes;
     const uint64_t useful =
         hr_max_u64(window->batch_count, window->host_batch_count + window->streamed_count);
     const uint64_t affordable = memory / bytes;
@@ -39,8 +40,9 @@ static hr_status allocate(hr_workspace *workspace, uint64_t memory) {
 }
 
 hr_status hr_workspace_open(hr_workspace *workspace, const hr_call *call, const hr_window *window,
-                            uint64_t memory) {
-    *workspace = (hr_workspace){.call = call, .window = window, .gpu = call->context->gpu};
+                            uint64_t memory, size_t spare_bytes) {
+    *workspace = (hr_workspace){
+        .call = call, .window = window, .gpu = call->context->gpu, .spare_bytes = spare_bytes};
     const hr_driver *driver = workspace->gpu->driver;
     hr_error *error = call->error;
     HR_TRY(hr_decode_cuda_prepare(workspace->gpu, &workspace->params, error));

@@ -26,6 +26,7 @@ typedef struct hr_workspace {
     uint8_t *buffers;
     size_t buffer_count; /* one or two for each lane */
     size_t buffer_bytes;
+    size_t spare_bytes; /* of those, the ones that no batch needs */
     void *allocation;
     size_t allocation_bytes;
     hr_fault fault; /* what a wait has found */
@@ -45,7 +46,8 @@ HR_INLINE uint64_t hr_batch_scratch_start(const hr_batch *batch) {
  * fails.
  */
 HR_NODISCARD hr_status hr_workspace_open(hr_workspace *workspace, const hr_call *call,
-                                         const hr_window *window, uint64_t memory);
+                                         const hr_window *window, uint64_t memory,
+                                         size_t spare_bytes);
 
 HR_INLINE const hr_lane *hr_workspace_lane(const hr_workspace *workspace, size_t batch) {
     return workspace->lanes[batch % workspace->lane_count];

@@ -108,6 +108,14 @@ static void faults_on_a_device_without_pools(void **state) {
     test_need_standin().offer_pools(true);
 }
 
+static void faults_around_the_decompression_engine(void **state) {
+    (void)state;
+    (void)test_need_standin().set_engine(4096, STANDIN_NO_SLIP);
+    faults_in_making_a_context(state);
+    fail_every_call(test_plan_sample(0, 3, 50, 1U << HR_CODEC_GZIP), 1, 0, STANDIN_ANY_CALL);
+    assert_true(test_need_standin().set_engine(0, STANDIN_NO_SLIP) > 0);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(faults_in_making_a_context),
@@ -115,6 +123,7 @@ int main(void) {
         cmocka_unit_test(faults_among_several_readers_and_streams),
         cmocka_unit_test(faults_in_a_streamed_tile),
         cmocka_unit_test(faults_on_a_device_without_pools),
+        cmocka_unit_test(faults_around_the_decompression_engine),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

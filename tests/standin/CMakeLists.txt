@@ -11,7 +11,7 @@ set_source_files_properties(${kernel_sources} PROPERTIES
 
 add_library(standin SHARED ${driver_sources} ${kernel_sources})
 target_include_directories(standin PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(standin PRIVATE Threads::Threads m)
+target_link_libraries(standin PRIVATE Threads::Threads ZLIB::ZLIB m)
 target_link_options(standin PRIVATE LINKER:-T,${CMAKE_CURRENT_SOURCE_DIR}/shared.ld)
 set_target_properties(standin PROPERTIES
   OUTPUT_NAME cuda SUFFIX .so.1 LINKER_LANGUAGE C

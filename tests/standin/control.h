@@ -51,6 +51,18 @@ HR_API uint64_t standin_launches(const char *part);
  */
 HR_API void standin_offer_pools(bool offered);
 
+typedef enum standin_slip {
+    STANDIN_NO_SLIP,
+    STANDIN_WRONG_BYTE, /* in the last operation */
+    STANDIN_WRONG_COUNT,
+    STANDIN_NO_OUTPUT /* from any */
+} standin_slip;
+
+/* Gives the device a decompression engine, or with a `longest` chunk of 0 none, and makes its next
+ * batch slip. Returns the operations queued since the last time. `longest` starts as
+ * $HEADRACE_STANDIN_ENGINE, or 0; if that is "unknown", the driver lacks the engine's function. */
+HR_API uint64_t standin_set_engine(uint32_t longest, standin_slip slip);
+
 /* The order in which blocks and threads run. It starts as $HEADRACE_STANDIN_ORDER, or forward. */
 HR_API void standin_set_order(uint64_t order);
 

@@ -73,6 +73,14 @@ hr_cu_result cuDeviceGetAttribute(int *value, int attribute, int device) {
         [HR_CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED] = 1,
     };
     BEGIN_DEVICE_CALL(device, STANDIN_ANY_CALL);
+    if (attribute == HR_CU_DEVICE_ATTRIBUTE_MEM_DECOMPRESS_ALGORITHM_MASK) {
+        *value = engine_longest_chunk() != 0 ? HR_CU_MEM_DECOMPRESS_ALGORITHM_DEFLATE : 0;
+        return HR_CUDA_SUCCESS;
+    }
+    if (attribute == HR_CU_DEVICE_ATTRIBUTE_MEM_DECOMPRESS_MAXIMUM_LENGTH) {
+        *value = (int)engine_longest_chunk();
+        return HR_CUDA_SUCCESS;
+    }
     REQUIRE((size_t)attribute < HR_COUNT_OF(values) && values[attribute] != 0, ERROR_INVALID_VALUE,
             "an attribute that the stand-in lacks");
     const bool withheld =

@@ -13,6 +13,7 @@ typedef struct allocation {
     uint8_t *start;
     size_t bytes;
     memory_kind kind;
+    bool suits_engine;
 } allocation;
 
 typedef struct block_work {
@@ -41,6 +42,10 @@ memory_kind memory_kind_of(const void *address, size_t bytes) {
     return bytes <= room ? holder->kind : MEMORY_OVERRUN;
 }
 
+bool memory_suits_engine(const void *address, size_t bytes) {
+    return memory_kind_of(address, bytes) == MEMORY_DEVICE && (*find(address))->suits_engine;
+}
+
 static void tally(const allocation *block, int64_t sign) {
     const bool pinned = block->kind == MEMORY_PINNED;
     *(pinned ? &counts.pinned_blocks : &counts.device_blocks) += sign;
@@ -56,7 +61,7 @@ static hr_cu_result allocate(void **memory, size_t bytes, memory_kind kind) {
     }
     memset(*memory, STANDIN_POISON, bytes);
     allocation *block = allocate_or_abort(sizeof *block);
-    *block = (allocation){allocations, *memory, bytes, kind};
+    *block = (allocation){allocations, *memory, bytes, kind, kind == MEMORY_DEVICE};
     allocations = block;
     tally(block, 1);
     return HR_CUDA_SUCCESS;
@@ -136,7 +141,11 @@ hr_cu_result cuMemPoolCreate(void **pool, const hr_cu_pool_properties *propertie
                 properties->location_type == HR_CU_MEM_LOCATION_TYPE_DEVICE &&
                 properties->location_id == 0,
             ERROR_INVALID_VALUE, "not a pool of the device's memory");
-    *pool = handle_create(HANDLE_POOL, 1, NULL);
+    const bool for_engine = (properties->usage & HR_CU_MEM_POOL_CREATE_USAGE_HW_DECOMPRESS) != 0;
+    REQUIRE(!for_engine || engine_longest_chunk() != 0, ERROR_INVALID_VALUE,
+            "the device has no engine");
+    *pool = handle_create(HANDLE_POOL, sizeof for_engine, NULL);
+    *(bool *)*pool = for_engine;
     counts.pools++;
     return HR_CUDA_SUCCESS;
 }
@@ -182,6 +191,7 @@ hr_cu_result cuMemAllocFromPoolAsync(void **memory, size_t bytes, void *pool, vo
     REQUIRE_QUEUE(target, stream);
     const hr_cu_result result = allocate(memory, bytes, MEMORY_DEVICE);
     if (result == HR_CUDA_SUCCESS) {
+        allocations->suits_engine = *(const bool *)pool;
         ASAN_POISON_MEMORY_REGION(*memory, bytes);
         add_block_work(target, run_begin_life, *memory, bytes);
     }
@@ -201,6 +211,11 @@ hr_cu_result cuPointerGetAttributes(unsigned count, int *attributes, void **valu
     const allocation *holder = *find(pointer);
     const int type = holder == NULL ? 0 : holder->kind == MEMORY_PINNED ? 1 : 2; /* CUmemorytype */
     for (unsigned i = 0; i < count; i++) {
+        if (attributes[i] == HR_CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE) {
+            /* A real card without an engine says yes too. */
+            *(bool *)values[i] = engine_longest_chunk() == 0 || memory_suits_engine(pointer, 1);
+            continue;
+        }
         const bool wants_type = attributes[i] == HR_CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
         REQUIRE(wants_type || attributes[i] == HR_CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
                 ERROR_INVALID_VALUE, "an attribute that the stand-in lacks");

@@ -81,6 +81,10 @@ void handle_destroy(void *handle); /* and those that it owns */
 
 bool context_is_current(void);
 
+/* engine.c */
+
+uint32_t engine_longest_chunk(void);
+
 /* memory.c */
 
 typedef enum memory_kind {
@@ -91,6 +95,7 @@ typedef enum memory_kind {
 } memory_kind;
 
 memory_kind memory_kind_of(const void *address, size_t bytes);
+bool memory_suits_engine(const void *address, size_t bytes);
 
 /* streams.c */
 

@@ -73,6 +73,7 @@ test_standin test_need_standin(void) {
     find_function(library, "standin_count", (void *)&standin.count);
     find_function(library, "standin_launches", (void *)&standin.launches);
     find_function(library, "standin_offer_pools", (void *)&standin.offer_pools);
+    find_function(library, "standin_set_engine", (void *)&standin.set_engine);
     find_function(library, "standin_set_order", (void *)&standin.set_order);
     dlclose(library);
     return standin;

@@ -26,6 +26,7 @@ typedef struct test_standin {
     void (*count)(standin_counts *copy);
     uint64_t (*launches)(const char *part);
     void (*offer_pools)(bool offered);
+    uint64_t (*set_engine)(uint32_t longest, standin_slip slip);
     void (*set_order)(uint64_t order);
 } test_standin;
 
