@@ -21,6 +21,7 @@ typedef struct hr_crc_tables {
     /* Each value of each digit of a word, times x^(32 x HR_INFLATE_THREADS). */
     uint32_t stride[HR_CRC_DIGITS * HR_CRC_DIGIT_VALUES];
     uint32_t to_end[HR_INFLATE_THREADS]; /* x^(32 x (HR_INFLATE_THREADS - thread)) */
+    uint32_t past_bytes[32];             /* x^(8 x 2^index) */
 } hr_crc_tables;
 
 HR_INLINE uint32_t hr_crc_times_x(uint32_t value) {

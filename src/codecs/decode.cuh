@@ -23,6 +23,10 @@ HR_DEVICE hr_encoded hr_encoded_of(const hr_decode_params &params, const hr_tile
             8 * (skew + tile.size)};
 }
 
+HR_DEVICE const uint8_t *hr_byte_at(const hr_encoded &encoded, uint64_t position) {
+    return reinterpret_cast<const uint8_t *>(encoded.words) + position / 8;
+}
+
 /* Copies up to `capacity` words to `staged`, from the aligned position at or before `position`,
  * which it returns. Words past the tile's end keep whatever they held: a decoder may look at them,
  * but must call the stream truncated once it has consumed any. */

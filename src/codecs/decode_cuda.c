@@ -3,6 +3,7 @@
 #include "codecs/crc_tables.h"
 #include "codecs/dither.h"
 #include "codecs/inflate_shape.h"
+#include "codecs/split_cuda.h"
 #include "core/error.h"
 #include "cuda/kernels.h"
 
@@ -27,10 +28,16 @@ static void fill_crc_tables(void *table) {
         const uint32_t shift = entry / HR_CRC_DIGIT_VALUES * HR_CRC_DIGIT_BITS;
         tables->stride[entry] = hr_crc_multiply((entry % HR_CRC_DIGIT_VALUES) << shift, power);
     }
+    power = HR_CRC_ONE >> 8;
+    for (uint32_t index = 0; index < HR_COUNT_OF(tables->past_bytes); index++) {
+        tables->past_bytes[index] = power;
+        power = hr_crc_multiply(power, power);
+    }
 }
 
 uint64_t hr_decode_cuda_scratch(const hr_tile *tile) {
-    return hr_round_up(hr_tile_decoded_bytes(tile), HR_GPU_ALIGNMENT);
+    return tile->is_split ? hr_split_scratch(tile)
+                          : hr_round_up(hr_tile_decoded_bytes(tile), HR_GPU_ALIGNMENT);
 }
 
 hr_status hr_decode_cuda_prepare(const hr_gpu *gpu, hr_decode_params *params, hr_error *error) {
@@ -58,6 +65,9 @@ hr_status hr_decode_cuda(const hr_gpu *gpu, const hr_decode_params *params, uint
         const hr_launch launch = {"inflate",          "hr_inflate_tiles",        tiles,
                                   HR_INFLATE_THREADS, sizeof(hr_inflate_shared), stream};
         HR_TRY(hr_gpu_launch(gpu, &launch, params, error));
+    }
+    if ((needs & HR_NEEDS_SPLIT) != 0) {
+        HR_TRY(hr_split_inflate(gpu, params, stream, error));
     }
     if ((needs & 1U << HR_CODEC_RICE) != 0) {
         const uint32_t blocks = (uint32_t)hr_divide_up(tiles, HR_RICE_TILES_PER_BLOCK);
@@ -88,7 +98,8 @@ hr_status hr_decode_chunks_cuda(const hr_gpu *gpu, const hr_decode_params *param
     }
     hr_decode_params to_scratch = *params;
     to_scratch.pixels = NULL;
-    HR_TRY(hr_decode_cuda(gpu, &to_scratch, needs & HR_NEEDS_DEFLATE, stream, error));
+    HR_TRY(
+        hr_decode_cuda(gpu, &to_scratch, needs & (HR_NEEDS_DEFLATE | HR_NEEDS_SPLIT), stream, error));
     const hr_launch launch = {
         "chunks", "hr_place_chunks", sharing_blocks(gpu, tiles), HR_RESTORE_THREADS, 0, stream};
     return hr_gpu_launch(gpu, &launch, &(hr_place_params){*params, *crop}, error);

@@ -194,12 +194,8 @@ HR_DEVICE uint32_t look_up_distance(const hr_inflate_shared &shared, uint32_t bi
 
 /* One warp builds the precode, which borrows the distance code's memory. */
 HR_DEVICE bool read_precode(hr_inflate_shared &shared, uint32_t position, uint32_t count) {
-    /* The lengths are stored in the order 16, 17, 18, 0, 8, 7, 9, 6, ... 1, 15. */
     const uint32_t symbol = hr_lane_index();
-    const uint32_t place = symbol >= 16  ? symbol - 16
-                           : symbol >= 8 ? 2 * symbol - 12
-                           : symbol >= 1 ? 19 - 2 * symbol
-                                         : 3;
+    const uint32_t place = hr_precode_place(symbol);
     shared.code_lengths[symbol] = place < count ? bits_at(shared, position + 3 * place, 3) : 0;
     if (!build_code<PRECODE, 1>(shared.code_lengths, HR_PRECODE_SYMBOLS, shared.distance_code,
                                 shared.sorted_distances)) {

@@ -195,8 +195,8 @@ HR_DEVICE bool write_piece(hr_inflate_shared &shared, piece_writer &writer, uint
     return valid;
 }
 
-HR_DEVICE hr_fault write_pieces(hr_inflate_shared &shared, const piece &mine,
-                                inflate_output &output) {
+template <typename Output>
+HR_DEVICE hr_fault write_pieces(hr_inflate_shared &shared, const piece &mine, Output &output) {
     uint32_t total = 0;
     const uint32_t before = block_exclusive_sum(shared, mine.bytes, total);
     if (total > output.capacity - output.length) {
@@ -218,15 +218,15 @@ HR_DEVICE hr_fault write_pieces(hr_inflate_shared &shared, const piece &mine,
     }
 }
 
-/* Decodes staged symbols that start from `position` up to `limit`, which is beyond it by at most
- * LONGEST_ROUND_BITS. `input_end` is where the stream's bytes end. */
-HR_DEVICE hr_fault decode_round(hr_inflate_shared &shared, uint32_t &position, uint32_t limit,
-                                uint32_t input_end, inflate_output &output, bool &block_ended) {
+/* Shares out the staged symbols that start from `position` up to `limit`, which is beyond it by at
+ * most LONGEST_ROUND_BITS. `input_end` is where the stream's bytes end. */
+HR_DEVICE hr_fault measure_round(hr_inflate_shared &shared, uint32_t &position, uint32_t limit,
+                                 uint32_t input_end, piece &mine, bool &block_ended) {
     const uint32_t words =
         (limit - position + 32 * HR_INFLATE_THREADS - 1) / (32 * HR_INFLATE_THREADS);
     const uint32_t piece_bits = 32 * max(words | 1, SHORTEST_PIECE_WORDS);
     const uint32_t piece_count = (limit - position + piece_bits - 1) / piece_bits;
-    piece mine = {position, position, position, 0};
+    mine = {position, position, position, 0};
     if (threadIdx.x < piece_count) {
         const uint32_t start = position + threadIdx.x * piece_bits;
         mine.begin = run_up(shared, start - min(start - position, RUN_UP_BITS), start);
@@ -243,7 +243,7 @@ HR_DEVICE hr_fault decode_round(hr_inflate_shared &shared, uint32_t &position, u
         return HR_FAULT_SYMBOL;
     }
     mine.bytes = threadIdx.x <= last ? mine.bytes : 0;
-    return write_pieces(shared, mine, output);
+    return HR_FAULT_NONE;
 }
 
 #endif

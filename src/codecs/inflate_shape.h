@@ -9,6 +9,10 @@
 #define HR_INFLATE_THREADS 128U
 #define HR_INFLATE_WARPS (HR_INFLATE_THREADS / 32U)
 
+/* As many as the shared memory of a Hopper multiprocessor holds. Blocks wait at barriers much of
+ * the time, and seven small ones fill each other's gaps better than four of twice the size. */
+#define HR_INFLATE_RESIDENT_BLOCKS 7U
+
 /* The most input that one thread decodes in a round. An odd number of words starts the threads of a
  * warp in different banks. */
 #define HR_INFLATE_PIECE_WORDS 15U
@@ -20,6 +24,8 @@
 /* Bytes of output that are put together in shared memory at a time. */
 #define HR_INFLATE_WINDOW 8192U
 
+#define HR_INFLATE_HISTORY 32768U /* the longest distance of a match */
+
 #define HR_LITERAL_TABLE_BITS 10U
 #define HR_DISTANCE_TABLE_BITS 8U
 #define HR_PRECODE_TABLE_BITS 7U
@@ -28,6 +34,14 @@
 #define HR_LITERAL_SYMBOLS 288U
 #define HR_DISTANCE_SYMBOLS 32U
 #define HR_PRECODE_SYMBOLS 19U
+
+/* A header has the precode's lengths in the order 16, 17, 18, 0, 8, 7, 9, 6, ... 1, 15. */
+HR_INLINE uint32_t hr_precode_place(uint32_t symbol) {
+    return symbol >= 16  ? symbol - 16
+           : symbol >= 8 ? 2 * symbol - 12
+           : symbol >= 1 ? 19 - 2 * symbol
+                         : 3;
+}
 
 /* A canonical Huffman code, by code length. */
 typedef struct hr_huffman_code {

@@ -8,29 +8,36 @@
 #ifndef HR_CODECS_INFLATE_WINDOW_CUH
 #define HR_CODECS_INFLATE_WINDOW_CUH
 
-#include "codecs/inflate_shape.h"
-#include "cuda/warp.cuh"
+#include "codecs/inflate_resolve.cuh"
 
-#include <headrace/device/vector.h>
-
-#define WINDOW_LITERAL 0xff00U /* with the byte in the low half */
-
-/* A pointer is a place in the window plus this, the longest distance. */
-#define POINTER_BIAS 32768U
-static_assert(POINTER_BIAS + HR_INFLATE_WINDOW <= WINDOW_LITERAL, "pointers look like literals");
-
-#define ENTRIES_PER_THREAD 8U
-
-/* What one warp resolves, and then what the whole block stores in one step. A match that runs into
- * the next segment repeats its distance there; none is long enough to reach a third. */
-#define WINDOW_SEGMENT (HR_INFLATE_THREADS * ENTRIES_PER_THREAD)
-
+/* The output of a whole stream. Other kinds extend this, and overload the two functions below. */
 struct inflate_output {
     uint8_t *bytes; /* aligned, with room for `capacity` rounded up to a whole vector */
     uint32_t capacity;
     uint32_t length;       /* so far, the window's part included */
     uint32_t window_start; /* a multiple of HR_INFLATE_WINDOW */
 };
+
+/* The finished entry for a place before the window. */
+HR_DEVICE uint32_t stored_entry(const inflate_output &output, int32_t place) {
+    return WINDOW_LITERAL | (output.bytes + output.window_start)[place];
+}
+
+/* Stores byte `Half` of each entry. */
+template <uint32_t Half>
+HR_DEVICE void store_halves(uint8_t *to, const entry_vector &entries) {
+    uint32_t pairs[ENTRIES_PER_THREAD / 2];
+    memcpy(pairs, entries.item, sizeof pairs);
+    const uint32_t words[] = {__byte_perm(pairs[0], pairs[1], 0x6420 + Half * 0x1111),
+                              __byte_perm(pairs[2], pairs[3], 0x6420 + Half * 0x1111)};
+    hr_vector<uint8_t, ENTRIES_PER_THREAD> bytes;
+    memcpy(bytes.item, words, sizeof bytes);
+    hr_vector_store(to, bytes);
+}
+
+HR_DEVICE void store_finished(inflate_output &output, uint32_t at, const entry_vector &entries) {
+    store_halves<0>(output.bytes + output.window_start + at, entries);
+}
 
 /* The block must synchronise before it writes to the window. */
 HR_DEVICE void clear_window(hr_inflate_shared &shared, const inflate_output &output) {
@@ -41,117 +48,101 @@ HR_DEVICE void clear_window(hr_inflate_shared &shared, const inflate_output &out
     }
 }
 
-HR_DEVICE bool are_literals(const hr_vector<uint16_t, ENTRIES_PER_THREAD> &entries) {
+#ifndef SPLIT_FOLLOW
+#define SPLIT_FOLLOW 1
+#endif
+
+/* The entries' pointers lead to finished entries, in the window or before it. */
+template <typename Output>
+HR_DEVICE entry_vector follow_pointers(const uint16_t *window, const Output &output,
+                                       const entry_vector &given) {
+    entry_vector entries = given;
+#if SPLIT_FOLLOW
     uint32_t pairs[ENTRIES_PER_THREAD / 2];
-    memcpy(pairs, entries.item, sizeof pairs);
-    const uint32_t two_literals = WINDOW_LITERAL << 16 | WINDOW_LITERAL;
-    uint32_t common_bits = two_literals;
-    for (const uint32_t pair : pairs) {
-        common_bits &= pair;
-    }
-    return common_bits == two_literals;
-}
-
-/* Resolves the 32 entries from `row` on. `distance` is that of the match in which this lane's entry
- * lies, and is kept from one row to the next. */
-HR_DEVICE void resolve_row(uint16_t *window, uint32_t segment, uint32_t row, uint32_t &distance) {
-    const uint32_t at = row + hr_lane_index();
-    uint32_t entry = window[at];
-    const uint32_t heads = __ballot_sync(HR_ALL_LANES, entry != 0) & (2 * hr_lanes_below() + 1);
-    const uint32_t carried = __shfl_sync(HR_ALL_LANES, distance, HR_WARP - 1);
-    const uint32_t head = __shfl_sync(HR_ALL_LANES, entry, hr_highest_bit(heads | 1));
-    distance = heads != 0 ? head : carried;
-    if (entry < WINDOW_LITERAL) {
-        const uint32_t source = at - distance;
-        entry = source - segment < row - segment ? window[source] : source + POINTER_BIAS;
-    }
-    /* Pointers within the row double their reach each time round. */
-    while (__any_sync(HR_ALL_LANES, entry - POINTER_BIAS - row < HR_WARP) != 0) {
-        const uint32_t further = __shfl_sync(HR_ALL_LANES, entry, entry % HR_WARP);
-        entry = entry - POINTER_BIAS - row < HR_WARP ? further : entry;
-    }
-    window[at] = entry;
-    __syncwarp();
-}
-
-/* One warp goes through a segment in order, and leaves each entry a literal or a pointer to before
- * the segment. Entries from `end` to the next multiple of 32 become literals. */
-HR_DEVICE void resolve_segment(uint16_t *window, uint32_t segment, uint32_t end) {
-    const uint32_t lane = hr_lane_index();
-    if (lane < (0 - end) % HR_WARP) {
-        window[end + lane] = WINDOW_LITERAL;
-    }
-    __syncwarp();
-    constexpr uint32_t lanes_per_row = HR_WARP / ENTRIES_PER_THREAD;
-    uint32_t distance = 0;
-    for (uint32_t first = segment; first < end; first += HR_WARP * ENTRIES_PER_THREAD) {
-        /* Noise has few matches, so look at several rows at once to pass over those with none. */
-        const uint32_t at = first + lane * ENTRIES_PER_THREAD;
-        uint32_t with_matches = __ballot_sync(
-            HR_ALL_LANES,
-            at < end && !are_literals(hr_vector_load<uint16_t, ENTRIES_PER_THREAD>(&window[at])));
-        __syncwarp();
-        for (uint32_t row = first; with_matches != 0;
-             row += HR_WARP, with_matches >>= lanes_per_row) {
-            if (with_matches % (1U << lanes_per_row) != 0) {
-                resolve_row(window, segment, row, distance);
+    memcpy(pairs, given.item, sizeof pairs);
+    const uint32_t two_biases = POINTER_BIAS << 16 | POINTER_BIAS;
+    if ((pairs[0] & pairs[1] & pairs[2] & pairs[3] & two_biases) != two_biases) {
+#pragma unroll
+        for (uint32_t item = 0; item < ENTRIES_PER_THREAD; item++) {
+            if (given.item[item] < POINTER_BIAS) {
+                entries.item[item] =
+                    stored_entry(output, static_cast<int32_t>(given.item[item] - POINTER_BIAS));
             }
         }
     }
-}
-
-/* The entries' pointers lead to literals in the window, or to bytes before it. */
-HR_DEVICE void follow_pointers(const uint16_t *window, const uint8_t *window_bytes,
-                               hr_vector<uint16_t, ENTRIES_PER_THREAD> &entries) {
+#pragma unroll
+    for (uint32_t item = 0; item < ENTRIES_PER_THREAD; item++) {
+        const uint32_t place = given.item[item] - POINTER_BIAS;
+        if (place < HR_INFLATE_WINDOW) {
+            entries.item[item] = window[place];
+        }
+    }
+#else
 #pragma unroll
     for (uint16_t &entry : entries.item) {
         const int32_t place = static_cast<int32_t>(entry - POINTER_BIAS);
         if (place < 0) {
-            entry = WINDOW_LITERAL | window_bytes[place];
+            entry = stored_entry(output, place);
         } else if (entry < WINDOW_LITERAL) {
             entry = window[place];
         }
     }
+#endif
+    return entries;
 }
 
 /* Resolves the first `count` entries and stores them as bytes. The block must have synchronised
  * since it wrote them, and can read the bytes when this returns. */
-HR_DEVICE void flush_window(hr_inflate_shared &shared, const inflate_output &output,
-                            uint32_t count) {
+template <typename Output>
+HR_DEVICE void flush_window(hr_inflate_shared &shared, Output &output, uint32_t count) {
     for (uint32_t begin = hr_warp_index() * WINDOW_SEGMENT; begin < count;
          begin += HR_INFLATE_WARPS * WINDOW_SEGMENT) {
         resolve_segment(shared.window, begin, min(begin + WINDOW_SEGMENT, count));
     }
     __syncthreads();
 
-    /* Taking segments in order leaves only literals where their pointers lead. */
-    uint8_t *window_bytes = output.bytes + output.window_start;
+    /* Taking segments in order leaves only finished entries where their pointers lead. */
     for (uint32_t segment = 0; segment < count; segment += WINDOW_SEGMENT) {
         const uint32_t at = segment + threadIdx.x * ENTRIES_PER_THREAD;
         if (at < count) {
-            hr_vector<uint16_t, ENTRIES_PER_THREAD> entries =
-                hr_vector_load<uint16_t, ENTRIES_PER_THREAD>(&shared.window[at]);
+            entry_vector entries = load_entries(&shared.window[at]);
             if (!are_literals(entries)) {
-                follow_pointers(shared.window, window_bytes, entries);
+                entries = follow_pointers(shared.window, output, entries);
                 hr_vector_store(&shared.window[at], entries);
             }
-            hr_vector<uint8_t, ENTRIES_PER_THREAD> bytes;
-#pragma unroll
-            for (uint32_t item = 0; item < ENTRIES_PER_THREAD; item++) {
-                bytes.item[item] = entries.item[item];
-            }
-            hr_vector_store(window_bytes + at, bytes);
+            store_finished(output, at, entries);
         }
         __syncthreads();
     }
 }
 
 /* Flushes a full window, and starts the next. */
-HR_DEVICE void advance_window(hr_inflate_shared &shared, inflate_output &output) {
+template <typename Output>
+HR_DEVICE void advance_window(hr_inflate_shared &shared, Output &output) {
     flush_window(shared, output, HR_INFLATE_WINDOW);
     output.window_start += HR_INFLATE_WINDOW;
     clear_window(shared, output);
     __syncthreads();
+}
+
+template <typename Output>
+HR_DEVICE void write_bytes(hr_inflate_shared &shared, const uint8_t *bytes, uint32_t count,
+                           Output &output) {
+    while (count > 0) {
+        const uint32_t at = output.length - output.window_start;
+        const uint32_t taken = min(count, HR_INFLATE_WINDOW - at);
+#pragma unroll 8
+        for (uint32_t index = threadIdx.x; index < taken; index += HR_INFLATE_THREADS) {
+            shared.window[at + index] = WINDOW_LITERAL | __ldg(bytes + index);
+        }
+        bytes += taken;
+        count -= taken;
+        output.length += taken;
+        __syncthreads();
+        if (at + taken == HR_INFLATE_WINDOW) {
+            advance_window(shared, output);
+        }
+    }
 }
 
 #endif

@@ -84,10 +84,17 @@ HR_DEVICE uint32_t block_adler32(hr_inflate_shared &shared, const uint8_t *bytes
     return high % ADLER_MODULUS << 16 | low % ADLER_MODULUS;
 }
 
+/* The checksum that the codec's wrapper has, or 0. */
+HR_DEVICE uint32_t block_checksum(hr_inflate_shared &shared, const hr_crc_tables &tables,
+                                  uint32_t codec, const uint8_t *bytes, uint32_t length) {
+    return codec == HR_CODEC_GZIP   ? block_crc32(shared, tables, bytes, length)
+           : codec == HR_CODEC_ZLIB ? block_adler32(shared, bytes, length)
+                                    : 0;
+}
+
 /* `trailer` is the `size` bytes after the DEFLATE stream, and may have some to spare. */
-HR_DEVICE hr_fault check_trailer(hr_inflate_shared &shared, const hr_crc_tables &tables,
-                                 uint32_t codec, const uint8_t *trailer, uint32_t size,
-                                 const uint8_t *bytes, uint32_t length) {
+HR_DEVICE hr_fault compare_trailer(uint32_t codec, const uint8_t *trailer, uint32_t size,
+                                   uint32_t checksum, uint32_t length) {
     if (codec == HR_CODEC_DEFLATE) {
         return HR_FAULT_NONE;
     }
@@ -96,14 +103,20 @@ HR_DEVICE hr_fault check_trailer(hr_inflate_shared &shared, const hr_crc_tables 
     }
     const uint32_t stored = hr_little_endian_word(trailer);
     if (codec == HR_CODEC_ZLIB) {
-        const uint32_t adler = block_adler32(shared, bytes, length);
-        return adler == __byte_perm(stored, 0, 0x0123) ? HR_FAULT_NONE : HR_FAULT_CHECKSUM;
+        return checksum == __byte_perm(stored, 0, 0x0123) ? HR_FAULT_NONE : HR_FAULT_CHECKSUM;
     }
     const uint32_t stored_length = hr_little_endian_word(trailer + 4);
-    if (block_crc32(shared, tables, bytes, length) != stored) {
+    if (checksum != stored) {
         return HR_FAULT_CHECKSUM;
     }
     return stored_length == length ? HR_FAULT_NONE : HR_FAULT_LENGTH;
+}
+
+HR_DEVICE hr_fault check_trailer(hr_inflate_shared &shared, const hr_crc_tables &tables,
+                                 uint32_t codec, const uint8_t *trailer, uint32_t size,
+                                 const uint8_t *bytes, uint32_t length) {
+    const uint32_t checksum = block_checksum(shared, tables, codec, bytes, length);
+    return compare_trailer(codec, trailer, size, checksum, length);
 }
 
 #endif

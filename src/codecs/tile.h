@@ -70,6 +70,7 @@ typedef struct hr_tile {
     uint8_t widths;
     uint8_t has_blank;    /* only where the output is a float */
     uint8_t has_fletcher; /* only for chunks: the last bytes are a Fletcher-32 of the others */
+    uint8_t is_split;     /* GPU only: many thread blocks share its DEFLATE stream */
 } hr_tile;
 
 /* How values become pixels, in this order: conversion to stored_type (blanks are compared after an
@@ -120,12 +121,14 @@ HR_INLINE bool hr_codec_is_host_only(uint8_t codec) {
     return codec == HR_CODEC_HCOMPRESS || codec == HR_CODEC_PLIO;
 }
 
-/* What it takes to decode a tile: bit c for hr_codec c, and perhaps this one. */
+/* What it takes to decode a tile: bit c for hr_codec c, and perhaps these. */
 #define HR_NEEDS_FLETCHER (1U << HR_CODEC_END)
 #define HR_NEEDS_DEFLATE (1U << HR_CODEC_GZIP | 1U << HR_CODEC_ZLIB | 1U << HR_CODEC_DEFLATE)
+#define HR_NEEDS_SPLIT (2U << HR_CODEC_END) /* in place of the codec's */
 
 HR_INLINE uint32_t hr_tile_needs(const hr_tile *tile) {
-    return 1U << tile->codec | (tile->has_fletcher ? HR_NEEDS_FLETCHER : 0);
+    return (tile->is_split ? HR_NEEDS_SPLIT : 1U << tile->codec) |
+           (tile->has_fletcher ? HR_NEEDS_FLETCHER : 0);
 }
 
 /* How many of its bytes are for the codec. */
