@@ -24,6 +24,9 @@
 /* Bytes of output that are put together in shared memory at a time. */
 #define HR_INFLATE_WINDOW 8192U
 
+/* Output is padded to a multiple of this, so that it can be read as vectors. */
+#define HR_INFLATE_STORED_BYTES 16U
+
 #define HR_INFLATE_HISTORY 32768U /* the longest distance of a match */
 
 #define HR_LITERAL_TABLE_BITS 10U

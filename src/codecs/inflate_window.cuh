@@ -91,8 +91,8 @@ HR_DEVICE entry_vector follow_pointers(const uint16_t *window, const Output &out
     return entries;
 }
 
-/* Resolves the first `count` entries and stores them as bytes. The block must have synchronised
- * since it wrote them, and can read the bytes when this returns. */
+/* Resolves the first `count` entries and stores them as bytes, with padding. The block must have
+ * synchronised since it wrote them, and can read the bytes when this returns. */
 template <typename Output>
 HR_DEVICE void flush_window(hr_inflate_shared &shared, Output &output, uint32_t count) {
     for (uint32_t begin = hr_warp_index() * WINDOW_SEGMENT; begin < count;
@@ -104,7 +104,7 @@ HR_DEVICE void flush_window(hr_inflate_shared &shared, Output &output, uint32_t 
     /* Taking segments in order leaves only finished entries where their pointers lead. */
     for (uint32_t segment = 0; segment < count; segment += WINDOW_SEGMENT) {
         const uint32_t at = segment + threadIdx.x * ENTRIES_PER_THREAD;
-        if (at < count) {
+        if (at - at % HR_INFLATE_STORED_BYTES < count) {
             entry_vector entries = load_entries(&shared.window[at]);
             if (!are_literals(entries)) {
                 entries = follow_pointers(shared.window, output, entries);

@@ -3,7 +3,7 @@
 #include "codecs/restore.cuh"
 #include "codecs/split.cuh"
 
-#define MARKERS_PER_THREAD 16U
+#define MARKERS_PER_THREAD HR_INFLATE_STORED_BYTES
 
 using marker_words = hr_vector<uint32_t, MARKERS_PER_THREAD / 4>;
 
@@ -11,7 +11,6 @@ HR_DEVICE marker_words load_words(const uint8_t *bytes) {
     return hr_vector_load<uint32_t, marker_words::items>(reinterpret_cast<const uint32_t *>(bytes));
 }
 
-/* Replaces four bytes' markers. One that lies past the end of the output may be anything. */
 HR_DEVICE uint32_t replace_word(uint32_t bytes, uint32_t tags, const uint8_t *history) {
     uint32_t replaced = 0;
 #pragma unroll

@@ -2,6 +2,7 @@
  * which a kernel restores them. */
 #include "loader/halves.h"
 
+#include "codecs/split_cuda.h"
 #include "core/error.h"
 #include "loader/packed.h"
 #include "loader/streamed.h"
@@ -33,6 +34,7 @@ hr_batch_policy hr_load_policy_cuda(const hr_call *call, const hr_plan *plan) {
         .host_limit = call->host_limit,
         .beside_host_tile = HR_STRETCH_BYTES + HR_DECODER_BYTES + HR_SLOT_BYTES,
         .has_host_batches = true,
+        .smallest_split = hr_split_threshold(call->context->gpu, hr_grid_tile_count(&plan->grid)),
     };
 }
 

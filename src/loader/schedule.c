@@ -66,6 +66,11 @@ bool hr_schedule_is_finished(const hr_schedule *schedule) {
            schedule->uncut_taken == schedule->uncut_count;
 }
 
+static bool should_split(const hr_batch_policy *policy, const hr_tile *tile) {
+    return hr_codec_is_deflate(tile->codec) && policy->smallest_split != 0 &&
+           hr_tile_decoded_bytes(tile) >= policy->smallest_split;
+}
+
 static bool must_stream(const hr_batch_policy *policy, const hr_tile *tile) {
     return (tile->codec == HR_CODEC_RICE || hr_codec_is_deflate(tile->codec)) &&
            (tile->size + tile->scratch > policy->largest_tile ||
@@ -98,6 +103,7 @@ static hr_status describe_tiles(hr_schedule *schedule, size_t *kept, hr_error *e
     tally stored = schedule->stored;
     for (size_t index = 0; index < count; index++) {
         hr_tile *tile = &schedule->tiles[index];
+        tile->is_split |= should_split(&schedule->policy, tile);
         tile->scratch = schedule->policy.scratch(tile); /* its size, until the tile is batched */
         stored.tiles += tile->codec != HR_CODEC_FILL;
         stored.bytes += tile->size;

@@ -17,7 +17,8 @@ typedef struct hr_batch_policy {
     /* A tile of a host-only codec must fit the buffers' share of the limit, with this beside it. */
     uint64_t host_limit;
     uint64_t beside_host_tile;
-    bool has_host_batches; /* such tiles go in batches of their own */
+    bool has_host_batches;   /* such tiles go in batches of their own */
+    uint64_t smallest_split; /* a DEFLATE tile that decodes to this much is split; 0: none is */
 } hr_batch_policy;
 
 /* Adjacent bytes of the source, and where they go in their batch. */

@@ -20,6 +20,11 @@ HR_PRINTF(3)
 bool test_agrees_with_zlib(hr_context *context, const test_inflate_case *tested, const char *format,
                            ...);
 
+/* The same with the stream split, however short. Under $HEADRACE_TEST_SCALE the above does both. */
+HR_PRINTF(3)
+bool test_split_agrees_with_zlib(hr_context *context, const test_inflate_case *tested,
+                                 const char *format, ...);
+
 /* Gzip, zlib and raw in turn. */
 HR_INLINE hr_codec test_deflate_codec(uint64_t turn) {
     return (hr_codec)(HR_CODEC_GZIP + turn % 3);

@@ -98,8 +98,8 @@ static hr_status describe(void *state, uint64_t first, size_t count, hr_tile *ti
                           hr_error *error) {
     (void)error;
     planner *asked = state;
-    assert_int_equal(first, asked->described);
-    asked->described += count;
+    assert_true(first == asked->described || first == 0); /* a second attempt starts again */
+    asked->described = first + count;
     assert_true(asked->described <= asked->plan->tile_count);
     memcpy(tiles, asked->plan->tiles + first, count * sizeof *tiles);
     return HR_OK;
