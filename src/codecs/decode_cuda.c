@@ -98,8 +98,8 @@ hr_status hr_decode_chunks_cuda(const hr_gpu *gpu, const hr_decode_params *param
     }
     hr_decode_params to_scratch = *params;
     to_scratch.pixels = NULL;
-    HR_TRY(
-        hr_decode_cuda(gpu, &to_scratch, needs & (HR_NEEDS_DEFLATE | HR_NEEDS_SPLIT), stream, error));
+    HR_TRY(hr_decode_cuda(gpu, &to_scratch, needs & (HR_NEEDS_DEFLATE | HR_NEEDS_SPLIT), stream,
+                          error));
     const hr_launch launch = {
         "chunks", "hr_place_chunks", sharing_blocks(gpu, tiles), HR_RESTORE_THREADS, 0, stream};
     return hr_gpu_launch(gpu, &launch, &(hr_place_params){*params, *crop}, error);

@@ -124,10 +124,10 @@ HR_INLINE bool hr_codec_is_host_only(uint8_t codec) {
 /* What it takes to decode a tile: bit c for hr_codec c, and perhaps these. */
 #define HR_NEEDS_FLETCHER (1U << HR_CODEC_END)
 #define HR_NEEDS_DEFLATE (1U << HR_CODEC_GZIP | 1U << HR_CODEC_ZLIB | 1U << HR_CODEC_DEFLATE)
-#define HR_NEEDS_SPLIT (2U << HR_CODEC_END) /* in place of the codec's */
+#define HR_NEEDS_SPLIT (2U << HR_CODEC_END)
 
 HR_INLINE uint32_t hr_tile_needs(const hr_tile *tile) {
-    return (tile->is_split ? HR_NEEDS_SPLIT : 1U << tile->codec) |
+    return 1U << tile->codec | (tile->is_split ? HR_NEEDS_SPLIT : 0) |
            (tile->has_fletcher ? HR_NEEDS_FLETCHER : 0);
 }
 

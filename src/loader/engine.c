@@ -214,7 +214,7 @@ hr_status hr_engine_decode(hr_engine *engine, size_t batch, const hr_decode_para
     uint32_t needs = whole->needs;
     if (engine->takes_batch) {
         HR_TRY(inflate_and_check(engine, batch, params, error));
-        needs &= ~HR_NEEDS_DEFLATE;
+        needs &= ~(HR_NEEDS_DEFLATE | HR_NEEDS_SPLIT);
     }
     return hr_workspace_decode(workspace, whole->job, params, needs,
                                hr_workspace_lane(workspace, batch)->stream, error);
