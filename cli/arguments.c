@@ -1,5 +1,6 @@
 #include "arguments.h"
 
+#include "section.h"
 #include "text.h"
 
 #include <errno.h>
@@ -26,6 +27,7 @@ static const option_text options[] = {
     {'s', "dataset-b", "PATH", "another dataset for B; may be repeated"},
     {'a', "stretch", "NAME", "zscale (the default) or asinh"},
     {'z', "size", "N", "bin down to at most N pixels a side (default: 1024)"},
+    {'C', "section", "SLICES", "a part of each image as NumPy slices it, such as 0:100,50:80"},
     {'R', "raw", NULL, "ignore BSCALE and BZERO, and keep integers as stored"},
     {'P', "percentiles", "LIST", "percentiles to show, or none (default: 1,5,25,75,95,99)"},
     {'B', "bins", "N", "most bins in a histogram, or 0 for none (default: 64)"},
@@ -197,6 +199,9 @@ static bool apply_option(int letter, char *value, arguments *parsed) {
         return parse_stretch(value, parsed);
     case 'z':
         return parse_count("--size", value, 1, MAX_PREVIEW_SIZE, &parsed->size);
+    case 'C':
+        parsed->section_text = value;
+        return section_parse(value, &parsed->section);
     case 'P':
         return parse_percentiles(value, parsed);
     case 'B':
@@ -264,6 +269,7 @@ bool arguments_parse(int argc, char **argv, const char *accepted, arguments *par
 
 void arguments_free(arguments *parsed) {
     free(parsed->hdus);
+    free((void *)parsed->section.subscripts);
     free((void *)parsed->datasets);
     free(parsed->hdus_b);
     free((void *)parsed->datasets_b);

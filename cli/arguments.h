@@ -34,6 +34,8 @@ typedef struct arguments {
     size_t hdu_b_count;
     const char **datasets_b;
     size_t dataset_b_count;
+    const char *section_text; /* NULL for whole images */
+    hr_section section;
     const char *output;
     hr_device device;
     bool device_given; /* false means auto */

@@ -12,9 +12,21 @@ void input_keep(input *opened, part kept) {
     opened->parts[opened->part_count++] = kept;
 }
 
-static void keep(const job *self, input *opened, const hr_fits_hdu *hdu) {
+static void keep(job *self, input *opened, const hr_fits_hdu *hdu) {
     const hr_dtype dtype = self->asked->raw ? hdu->raw_dtype : hdu->dtype;
-    input_keep(opened, (part){hdu, NULL, dtype, hdu->ndim, hdu->shape});
+    part kept = {hdu, NULL, dtype, hdu->ndim, hdu->shape, NULL};
+    if (self->asked->section_text != NULL) {
+        kept.shape = kept.section_shape = or_exit(calloc((size_t)hdu->ndim, sizeof *hdu->shape));
+        hr_error error;
+        if (hr_section_shape(&self->asked->section, hdu->ndim, hdu->shape, &kept.ndim,
+                             kept.section_shape, &error) != HR_OK) {
+            job_fail(self, opened->path, "%s: HDU %" PRId64 ": %s", opened->path, hdu->index,
+                     error.message);
+            free(kept.section_shape);
+            return;
+        }
+    }
+    input_keep(opened, kept);
 }
 
 static void keep_if_readable(job *self, input *opened, const hr_fits_hdu *hdu) {
@@ -76,7 +88,9 @@ static void open_fits(job *self, input *opened, default_parts defaults) {
             input_open_hdf5(self, opened, defaults, &error);
         } else {
             job_fail(self, opened->path, "%s%s", error.message,
-                     bracketed ? " (HDUs are chosen with --hdu, not with brackets)" : "");
+                     bracketed
+                         ? " (choose pixels with --section and HDUs with --hdu, not with brackets)"
+                         : "");
         }
     } else if (asked->hdu_count > 0) {
         for (size_t index = 0; index < asked->hdu_count; index++) {
@@ -108,6 +122,9 @@ input input_open_path(job *self, const char *path, size_t position, default_part
 }
 
 void input_close(input *opened) {
+    for (size_t index = 0; index < opened->part_count; index++) {
+        free(opened->parts[index].section_shape);
+    }
     free(opened->parts);
     hr_fits_close(opened->fits);
     hr_hdf5_close(opened->hdf5);

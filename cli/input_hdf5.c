@@ -7,7 +7,8 @@ static void keep(job *self, input *opened, const hr_hdf5_dataset *dataset, defau
     if (defaults != EVERY_PART && dataset->problem[0] != '\0') {
         job_fail(self, opened->path, "%s: %s: %s", opened->path, dataset->path, dataset->problem);
     } else {
-        input_keep(opened, (part){NULL, dataset, dataset->dtype, dataset->ndim, dataset->shape});
+        input_keep(opened,
+                   (part){NULL, dataset, dataset->dtype, dataset->ndim, dataset->shape, NULL});
     }
 }
 
@@ -63,6 +64,9 @@ void input_open_hdf5(job *self, input *opened, default_parts defaults, const hr_
     hr_error error;
     if (hr_hdf5_open(opened->path, &how, &opened->hdf5, &error) != HR_OK) {
         report_unopened(self, opened->path, &error, as_fits);
+    } else if (asked->section_text != NULL) {
+        job_fail(self, opened->path, "%s: --section is for FITS images, not HDF5 datasets",
+                 opened->path);
     } else if (asked->dataset_count > 0) {
         for (size_t index = 0; index < asked->dataset_count; index++) {
             select_one(self, opened, asked->datasets[index], defaults);

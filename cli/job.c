@@ -14,6 +14,9 @@ job job_start(const arguments *asked) {
         json_open(&self.json, NULL, '{');
         json_int(&self.json, "schema_version", SCHEMA_VERSION);
     }
+    if (asked->json && asked->section_text != NULL) {
+        json_string(&self.json, "section", asked->section_text);
+    }
     return self;
 }
 

@@ -72,6 +72,7 @@ typedef struct part {
     hr_dtype dtype;
     int32_t ndim;
     const int64_t *shape;
+    int64_t *section_shape; /* what `shape` points to under --section; the input owns it */
 } part;
 
 typedef struct input {

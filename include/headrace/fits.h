@@ -5,6 +5,7 @@
 #include <headrace/array.h>
 #include <headrace/context.h>
 #include <headrace/report.h>
+#include <headrace/section.h>
 #include <headrace/status.h>
 #include <headrace/view.h>
 
@@ -64,6 +65,9 @@ typedef struct hr_fits_read_options {
     hr_read_report *report; /* filled in on success, if not NULL */
     /* Nonzero: ignore BSCALE, BZERO and BLANK. Quantized floats are restored all the same. */
     int64_t raw;
+    /* If not NULL, the result is this part of the image, and only the tiles that it touches are
+     * read and checked. Of a plain image, only the bytes near it are read. */
+    const hr_section *section;
 } hr_fits_read_options;
 
 /* The format is told from the first bytes, never from the name. */
@@ -112,6 +116,23 @@ HR_API HR_NODISCARD hr_status hr_fits_read_into(hr_context *context, hr_fits *fi
                                                 const hr_fits_read_options *read_options,
                                                 const hr_options *options, const hr_view *out,
                                                 hr_error *error);
+
+/* Reads many boxes of one image, decoding each tile that they touch once and no other. Boxes of one
+ * shape give an array whose first axis counts them; those that differ give one axis, along which
+ * they lie end to end. No boxes give extents of 0. Working memory does not grow with their number.
+ * `read_options` may not have a section; all else is as for hr_fits_read. */
+HR_API HR_NODISCARD hr_status hr_fits_read_cutouts(hr_context *context, hr_fits *file,
+                                                   int64_t index, const hr_cutouts *cutouts,
+                                                   const hr_fits_read_options *read_options,
+                                                   const hr_options *options, hr_array **array,
+                                                   hr_error *error);
+
+/* The same, under the rules of hr_fits_read_into. */
+HR_API HR_NODISCARD hr_status hr_fits_read_cutouts_into(hr_context *context, hr_fits *file,
+                                                        int64_t index, const hr_cutouts *cutouts,
+                                                        const hr_fits_read_options *read_options,
+                                                        const hr_options *options,
+                                                        const hr_view *out, hr_error *error);
 
 #ifdef __cplusplus
 }

@@ -21,6 +21,7 @@
 #include <headrace/ops.h>
 #include <headrace/ranksum.h>
 #include <headrace/report.h>
+#include <headrace/section.h>
 #include <headrace/status.h>
 #include <headrace/view.h>
 

@@ -2,6 +2,7 @@
 
 from headrace import _native
 from headrace._array import DeviceArray
+from headrace._cutouts import read_cutouts
 from headrace._devices import DeviceInfo, devices, trim
 from headrace._distinct import HyperLogLog, count_distinct
 from headrace._distribution import histogram, median, quantile
@@ -67,6 +68,7 @@ __all__ = [
     "rank_genes_groups",
     "ranksum",
     "ranksum_h5ad",
+    "read_cutouts",
     "read_fits",
     "read_hdf5",
     "reduce",

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, field
+from types import EllipsisType
 from typing import Any, Literal, SupportsIndex, TypeAlias
 
 import numpy as np
@@ -12,6 +13,8 @@ from headrace._array import wrap
 from headrace._files import ReadReport, Source, opening, reading_call
 
 Selector: TypeAlias = SupportsIndex | str | tuple[str, SupportsIndex] | None
+_Subscript: TypeAlias = slice | SupportsIndex | EllipsisType
+Section: TypeAlias = _Subscript | tuple[_Subscript, ...]
 
 _KINDS = ("empty", "image", "table", "other")
 _CARD_LENGTH = 80
@@ -87,6 +90,7 @@ def read_fits(
     path: Source,
     hdu: Selector = None,
     *,
+    section: Section | None = None,
     raw: bool = False,
     device: object = None,
     out: object = None,
@@ -101,10 +105,13 @@ def read_fits(
     Args:
         path: A path, or a bytes-like object that holds the file's contents.
         hdu: An index, a name or (name, version). None is the first image with pixels.
+        section: The part to read, such as np.s_[0:100, 50:80]: slices, integers and an ellipsis,
+            as in NumPy, but one that leaves the image or runs against its step is a ValueError.
+            Only the tiles that it touches are read.
         raw: Ignore BSCALE, BZERO and BLANK. Quantized floats are restored all the same.
         device: "cpu", "cuda", "cuda:N", a torch.device or a CuPy device. None is where `out` is,
             or else the CPU.
-        out: An array to fill: dense, in C order, and of the image's shape and type.
+        out: An array to fill: dense, in C order, and of the result's shape and type.
         stream: The CUDA stream whose queued work the read follows.
         threads: CPU threads to use; by default, all that the process may.
         memory_limit: Most bytes of working memory, on the host and again on the GPU.
@@ -118,6 +125,6 @@ def read_fits(
     selector = _selector(hdu)
     call, view = reading_call(device, out, stream, threads, memory_limit, decompression_backend)
     with opening(path) as source:
-        memory, routes = _native.read_fits(call, source, selector, raw, view)
+        memory, routes = _native.read_fits(call, source, selector, raw, view, section)
     image = out if memory is None else wrap(memory)
     return (image, ReadReport(*routes)) if report else image

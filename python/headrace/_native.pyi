@@ -34,6 +34,7 @@ class View:
 @final
 class Memory:
     def view(self) -> View: ...
+    def part(self, first: int, shape: tuple[int, ...], /) -> Memory: ...
     def to_capsule(self, versioned: bool, copied: bool, /) -> object: ...
     def __buffer__(self, flags: int, /) -> memoryview: ...
 
@@ -68,8 +69,18 @@ def read_fits(
     hdu: tuple[int, str | None, int],
     raw: bool,
     out: View | None,
+    section: object,
     /,
 ) -> tuple[Memory | None, _Routes]: ...
+def read_cutouts(
+    call: _Call,
+    source: str | memoryview,
+    hdu: tuple[int, str | None, int],
+    raw: bool,
+    out: View | None,
+    boxes: object,
+    /,
+) -> tuple[tuple[Memory | None, _Routes], tuple[int, ...]]: ...
 def read_hdf5(
     call: _Call,
     source: str | memoryview,

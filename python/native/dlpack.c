@@ -65,7 +65,7 @@ static dlpack_tensor describe(const hr_view *view, int64_t *strides) {
 }
 
 PyObject *dlpack_export(shared_array *shared, int versioned, int copied) {
-    const hr_view *view = hr_array_view(shared->array);
+    const hr_view *view = &shared->view;
     exported *self = malloc(sizeof *self + (size_t)view->ndim * sizeof *self->strides);
     if (self == NULL) {
         return PyErr_NoMemory();

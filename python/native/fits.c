@@ -93,8 +93,28 @@ typedef struct read_request {
     const char *name;
     long long version;
     hr_fits_read_options options;
-    const hr_view *out; /* NULL: into a new array */
+    const hr_view *out;        /* NULL: into a new array */
+    const hr_cutouts *cutouts; /* NULL: the image, or its section */
+    extents *image_shape;      /* filled in by a read of cutouts */
 } read_request;
+
+static hr_status read_cutouts_from(hr_fits *file, int64_t index, const read_request *request,
+                                   native_call *call, hr_array **array) {
+    const hr_fits_hdu *hdu = NULL;
+    const hr_status status = hr_fits_hdu_at(file, index, &call->options, &hdu, &call->error);
+    if (status != HR_OK) {
+        return status;
+    }
+    for (int32_t axis = 0; axis < hdu->ndim; axis++) {
+        request->image_shape->at[request->image_shape->count++] = hdu->shape[axis];
+    }
+    return request->out != NULL
+               ? hr_fits_read_cutouts_into(call->context, file, index, request->cutouts,
+                                           &request->options, &call->options, request->out,
+                                           &call->error)
+               : hr_fits_read_cutouts(call->context, file, index, request->cutouts,
+                                      &request->options, &call->options, array, &call->error);
+}
 
 static hr_status read_from(hr_fits *file, const read_request *request, native_call *call,
                            hr_array **image) {
@@ -107,6 +127,9 @@ static hr_status read_from(hr_fits *file, const read_request *request, native_ca
             return status;
         }
         index = hdu->index;
+    }
+    if (request->cutouts != NULL) {
+        return read_cutouts_from(file, index, request, call, image);
     }
     if (request->out != NULL) {
         return hr_fits_read_into(call->context, file, index, &request->options, &call->options,
@@ -128,15 +151,18 @@ static int run_read(const read_request *request, native_call *call, hr_array **i
     return call_end(call, status, request->source.filename);
 }
 
-PyObject *native_read_fits(PyObject *module, PyObject *arguments) {
+/* The two readers' arguments differ only in the last, which the caller has parsed. */
+static PyObject *read_image(PyObject *module, PyObject *arguments, read_request request) {
     native_call call;
     hr_read_report report = {.struct_size = sizeof report};
-    read_request request = {.options = {.struct_size = sizeof request.options, .report = &report}};
+    request.options.struct_size = sizeof request.options;
+    request.options.report = &report;
+    PyObject *last = NULL;
     PyObject *source = NULL;
     int raw = 0;
-    if (!PyArg_ParseTuple(arguments, "O&O(LzL)pO&", parse_call, &call, &source, &request.index,
-                          &request.name, &request.version, &raw, parse_optional_view,
-                          &request.out) ||
+    if (!PyArg_ParseTuple(arguments, "O&O(LzL)pO&O", parse_call, &call, &source, &request.index,
+                          &request.name, &request.version, &raw, parse_optional_view, &request.out,
+                          &last) ||
         !source_acquire(source, &request.source)) {
         return NULL;
     }
@@ -146,4 +172,30 @@ PyObject *native_read_fits(PyObject *module, PyObject *arguments) {
     const int succeeded = run_read(&request, &call, &image);
     source_release(&request.source);
     return read_to_python(module, succeeded, image, &report);
+}
+
+static PyObject *last_of(PyObject *arguments) {
+    return PyTuple_GetItem(arguments, PyTuple_Size(arguments) - 1);
+}
+
+PyObject *native_read_fits(PyObject *module, PyObject *arguments) {
+    native_section section;
+    PyObject *index = last_of(arguments);
+    return index != NULL && parse_section(index, &section)
+               ? read_image(module, arguments, (read_request){.options.section = section.given})
+               : NULL;
+}
+
+PyObject *native_read_cutouts(PyObject *module, PyObject *arguments) {
+    native_cutouts cutouts;
+    PyObject *boxes = last_of(arguments);
+    if (boxes == NULL || !cutouts_acquire(boxes, &cutouts)) {
+        return NULL;
+    }
+    extents shape = {0};
+    PyObject *result = read_image(module, arguments,
+                                  (read_request){.cutouts = &cutouts.value, .image_shape = &shape});
+    cutouts_release(&cutouts);
+    return result != NULL ? Py_BuildValue("NN", result, extents_to_python(shape.at, shape.count))
+                          : NULL;
 }

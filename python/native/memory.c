@@ -2,6 +2,7 @@
 #include "native.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct memory_object {
     PyObject ob_base;
@@ -9,27 +10,38 @@ typedef struct memory_object {
 } memory_object;
 
 void shared_array_release(shared_array *shared) {
-    if (atomic_fetch_sub(&shared->holders, 1) != 1) {
-        return;
+    while (shared != NULL && atomic_fetch_sub(&shared->holders, 1) == 1) {
+        shared_array *whole = shared->whole;
+        hr_array_free(shared->array);
+        free(shared);
+        shared = whole;
     }
-    hr_array_free(shared->array);
-    free(shared);
+}
+
+/* Its one holder is the new object. Has room for `ndim` extents. */
+static memory_object *memory_new(PyObject *type, int32_t ndim) {
+    shared_array *shared = calloc(1, sizeof *shared + (size_t)ndim * sizeof *shared->shape);
+    PyObject *self =
+        shared != NULL ? PyType_GenericAlloc((PyTypeObject *)type, 0) : PyErr_NoMemory();
+    if (shared == NULL || self == NULL) {
+        free(shared);
+        return NULL;
+    }
+    atomic_init(&shared->holders, 1);
+    ((memory_object *)self)->shared = shared;
+    return (memory_object *)self;
 }
 
 PyObject *memory_adopt(PyObject *module, hr_array *array) {
     const module_state *state = PyModule_GetState(module);
-    shared_array *shared = malloc(sizeof *shared);
-    PyObject *self = shared != NULL ? PyType_GenericAlloc((PyTypeObject *)state->memory_type, 0)
-                                    : PyErr_NoMemory();
-    if (shared == NULL || self == NULL) {
-        free(shared);
+    memory_object *self = memory_new(state->memory_type, 0);
+    if (self == NULL) {
         hr_array_free(array);
         return NULL;
     }
-    shared->array = array;
-    atomic_init(&shared->holders, 1);
-    ((memory_object *)self)->shared = shared;
-    return self;
+    self->shared->array = array;
+    self->shared->view = *hr_array_view(array);
+    return (PyObject *)self;
 }
 
 static shared_array *shared_of(PyObject *self) {
@@ -48,7 +60,7 @@ static void memory_dealloc(PyObject *self) {
 }
 
 static int memory_get_buffer(PyObject *self, Py_buffer *buffer, int flags) {
-    const hr_view *view = hr_array_view(shared_of(self)->array);
+    const hr_view *view = &shared_of(self)->view;
     if (view->device.kind != HR_DEVICE_CPU) {
         buffer->obj = NULL;
         PyErr_SetString(PyExc_BufferError, "the memory is on a GPU");
@@ -63,8 +75,30 @@ static int memory_get_buffer(PyObject *self, Py_buffer *buffer, int flags) {
 
 static PyObject *memory_view(PyObject *self, PyObject *unused) {
     (void)unused;
-    return view_new(PyType_GetModule(Py_TYPE(self)), hr_array_view(shared_of(self)->array), 1,
-                    self);
+    return view_new(PyType_GetModule(Py_TYPE(self)), &shared_of(self)->view, 1, self);
+}
+
+static PyObject *memory_part(PyObject *self, PyObject *arguments) {
+    Py_ssize_t first = 0;
+    extents shape;
+    if (!PyArg_ParseTuple(arguments, "nO&", &first, parse_extents, &shape)) {
+        return NULL;
+    }
+    memory_object *made = memory_new((PyObject *)Py_TYPE(self), shape.count);
+    if (made != NULL) {
+        shared_array *part = made->shared;
+        part->whole = shared_of(self);
+        atomic_fetch_add(&part->whole->holders, 1);
+        memcpy(part->shape, shape.at, (size_t)shape.count * sizeof *shape.at);
+        part->view = part->whole->view;
+        part->view.ndim = shape.count;
+        part->view.shape = part->shape;
+        if (first > 0) {
+            part->view.data =
+                (char *)part->view.data + (size_t)first * hr_dtype_size(part->view.dtype);
+        }
+    }
+    return (PyObject *)made;
 }
 
 static PyObject *memory_to_capsule(PyObject *self, PyObject *arguments) {
@@ -78,6 +112,7 @@ static PyObject *memory_to_capsule(PyObject *self, PyObject *arguments) {
 
 static PyMethodDef memory_methods[] = {
     {"view", memory_view, METH_NOARGS, NULL},
+    {"part", memory_part, METH_VARARGS, NULL},
     {"to_capsule", memory_to_capsule, METH_VARARGS, NULL},
     {NULL, NULL, 0, NULL},
 };

@@ -114,7 +114,10 @@ int operator_end(native_operator *self, int succeeded);
  * the interpreter has ended. */
 typedef struct shared_array {
     hr_array *array;
+    struct shared_array *whole; /* in place of `array`, if this is a part of another */
     atomic_size_t holders;
+    hr_view view;
+    int64_t shape[]; /* of a part */
 } shared_array;
 
 void shared_array_release(shared_array *shared);
@@ -158,6 +161,26 @@ PyObject *report_to_python(const hr_read_report *report);
 PyObject *read_to_python(PyObject *module, int succeeded, hr_array *array,
                          const hr_read_report *report);
 
+/* sections.c */
+
+typedef struct native_section {
+    hr_subscript subscripts[MAX_AXES + 1];
+    hr_section value;
+    const hr_section *given; /* `value`, or NULL for None */
+} native_section;
+
+/* An "O&" converter from an index, as np.s_ gives it. */
+int parse_section(PyObject *index, void *section);
+
+typedef struct native_cutouts {
+    hr_cutouts value;
+    Py_buffer bounds;
+} native_cutouts;
+
+/* From a tuple of indices, or a dense int64 array of bounds. As source_acquire. */
+int cutouts_acquire(PyObject *object, native_cutouts *cutouts);
+void cutouts_release(native_cutouts *cutouts);
+
 /* dlpack.c */
 
 PyObject *dlpack_export(shared_array *shared, int versioned, int copied);
@@ -191,6 +214,7 @@ PyObject *dlpack_export(shared_array *shared, int versioned, int copied);
     X(quantile, METH_VARARGS)                                                                      \
     X(ranksum, METH_VARARGS)                                                                       \
     X(ranksum_h5ad, METH_VARARGS)                                                                  \
+    X(read_cutouts, METH_VARARGS)                                                                  \
     X(read_fits, METH_VARARGS)                                                                     \
     X(read_hdf5, METH_VARARGS)                                                                     \
     X(reduce, METH_VARARGS)                                                                        \

@@ -225,17 +225,16 @@ hr_status hr_planner_confirm(hr_planner *planner, const hr_watch *watch, hr_erro
     return HR_OK;
 }
 
-/* Tiles may share bytes, so no ratio is too high to be true. But where the file is too short, or
- * the image more than DEFLATE could make of it, every tile is looked at before memory is taken. */
+/* Tiles may share bytes, so no ratio is too high to be true. But where the image is more than
+ * DEFLATE could make of the file, every tile is looked at before memory is taken. */
 static bool tiles_are_doubtful(const hr_hdu *hdu, const hr_source *source) {
     const uint64_t image_bytes = hdu->pixels * hdu->format.stored_size;
     return image_bytes / HR_DEFLATE_MAX_RATIO > hdu->info.stored_bytes ||
-           (hr_source_is_sequential(source) && image_bytes > hr_source_size_bound(source)) ||
-           hr_hdu_check_complete(hdu, source, NULL) != HR_OK;
+           (hr_source_is_sequential(source) && image_bytes > hr_source_size_bound(source));
 }
 
-hr_status hr_planner_init(hr_planner *planner, hr_source *source, const hr_hdu *hdu, bool raw,
-                          const hr_watch *watch, hr_error *error) {
+static hr_status init(hr_planner *planner, hr_source *source, const hr_hdu *hdu, bool raw,
+                      bool whole, const hr_watch *watch, hr_error *error) {
     hr_plan *plan = &planner->plan;
     planner->hdu = hdu;
     planner->rows = NULL;
@@ -261,10 +260,21 @@ hr_status hr_planner_init(hr_planner *planner, hr_source *source, const hr_hdu *
     if (planner->rows == NULL) {
         return HR_FAIL_MEMORY(error);
     }
-    if (tiles_are_doubtful(hdu, source)) {
+    if ((whole && tiles_are_doubtful(hdu, source)) ||
+        hr_hdu_check_complete(hdu, source, NULL) != HR_OK) {
         HR_TRY(hr_planner_confirm(planner, watch, error));
     }
     return hr_source_skip(source, hdu->data_offset + hdu->table.heap_offset, watch, error);
+}
+
+hr_status hr_planner_init(hr_planner *planner, hr_source *source, const hr_hdu *hdu, bool raw,
+                          const hr_watch *watch, hr_error *error) {
+    return init(planner, source, hdu, raw, true, watch, error);
+}
+
+hr_status hr_planner_init_for_some(hr_planner *planner, hr_source *source, const hr_hdu *hdu,
+                                   bool raw, const hr_watch *watch, hr_error *error) {
+    return init(planner, source, hdu, raw, false, watch, error);
 }
 
 void hr_planner_release(hr_planner *planner) {

@@ -17,6 +17,12 @@ typedef struct hr_planner {
 HR_NODISCARD hr_status hr_planner_init(hr_planner *planner, hr_source *source, const hr_hdu *hdu,
                                        bool raw, const hr_watch *watch, hr_error *error);
 
+/* The same for a read of only some tiles, whose memory does not depend on what the header claims.
+ * It leaves the other tiles' descriptions unread, unless the file is cut short. */
+HR_NODISCARD hr_status hr_planner_init_for_some(hr_planner *planner, hr_source *source,
+                                                const hr_hdu *hdu, bool raw, const hr_watch *watch,
+                                                hr_error *error);
+
 /* Makes sure that the image's bytes are all there, which under gzip means inflating them. */
 HR_NODISCARD hr_status hr_planner_confirm(hr_planner *planner, const hr_watch *watch,
                                           hr_error *error);
