@@ -15,6 +15,9 @@
  * boxes, which takes about as long as decoding a few dozen bytes for each. */
 #define POOL_BYTES_FOR_THREAD (4 * HR_MIB)
 #define POOL_BYTES_FOR_BOX HR_KIB
+/* Bounds on what the loader needs for a tile of a codec that cannot be streamed. */
+#define UNSTREAMED_BYTES_FOR_PIXEL 20
+#define BYTES_BESIDE_UNSTREAMED (2560 * HR_KIB)
 
 typedef struct cutting {
     const hr_call *call;
@@ -60,7 +63,7 @@ static int report_progress(void *opaque, uint64_t done, uint64_t total) {
 static hr_call round_call(cutting *self) {
     hr_call call = *self->call;
     const bool on_gpu = call.context->gpu != NULL;
-    call.host_limit = left_of(call.host_limit, self->tables_used + (on_gpu ? 0 : self->pool_bytes));
+    call.host_limit = left_of(call.host_limit, on_gpu ? 0 : self->pool_bytes);
     call.device_limit = left_of(call.device_limit, self->pool_bytes);
     call.progress = call.progress != NULL ? report_progress : NULL;
     call.progress_data = self;
@@ -126,7 +129,7 @@ static hr_status gather_from(cutting *self, const hr_cutter *cutter, bool is_lon
     hr_status status = hr_gatherer_open(&gatherer, &call, cutter->job.boxes, &cutter->tiling,
                                         cutter->job.result, self->table_memory);
     if (status == HR_OK && is_long) {
-        status = hr_cut_long_tile(&call, cutter, &gatherer, self->pool_memory, self->report);
+        status = hr_cut_long_tile(&call, cutter, &gatherer, self->report);
     } else if (status == HR_OK) {
         hr_region region;
         const hr_tile_pool pool = hr_cutter_pool(cutter, destination(self, cutter), &region);
@@ -183,21 +186,37 @@ static bool is_in_round(const cutting *self) {
     return self->count > 0 && self->cutters[self->count - 1] == self->current;
 }
 
+static bool crowds_out_the_pool(const cutting *self, const hr_cutter *cutter) {
+    const uint64_t limit = self->call->host_limit;
+    return hr_codec_is_host_only((uint8_t)cutter->job.codec) &&
+           cutter->tiling.tile_pixels * UNSTREAMED_BYTES_FOR_PIXEL + BYTES_BESIDE_UNSTREAMED >
+               hr_buffer_share(left_of(limit, own_share(limit)));
+}
+
+static hr_status cut_long_tile(cutting *self, uint64_t image_begin) {
+    HR_TRY(finish_round(self));
+    HR_TRY(resize_pool(self, 0));
+    hr_cutter_plan_pooled(self->current, 1);
+    note_progress(self, image_begin);
+    HR_TRY(approach(self, self->current));
+    return gather_from(self, self->current, true);
+}
+
 static hr_status plan_some(cutting *self, uint64_t image_begin) {
     hr_cutter *cutter = self->current;
-    const uint64_t tile_bytes = cutter->tiling.tile_pixels * cutter->tiling.pixel_bytes;
+    if (crowds_out_the_pool(self, cutter)) {
+        return cut_long_tile(self, image_begin);
+    }
     if (!hr_cutter_plan_direct(cutter)) {
+        const uint64_t tile_bytes = cutter->tiling.tile_pixels * cutter->tiling.pixel_bytes;
         const uint64_t room = pool_wanted(self, cutter, tile_bytes);
+        if (tile_bytes > room) {
+            return cut_long_tile(self, image_begin);
+        }
         if (is_in_round(self) || self->pool_used + tile_bytes > room) {
             HR_TRY(finish_round(self));
         }
-        hr_cutter_plan_pooled(cutter, hr_max_u64((room - self->pool_used) / tile_bytes, 1));
-        if (tile_bytes > room) {
-            note_progress(self, image_begin);
-            HR_TRY(resize_pool(self, 0));
-            HR_TRY(approach(self, cutter));
-            return gather_from(self, cutter, true);
-        }
+        hr_cutter_plan_pooled(cutter, (room - self->pool_used) / tile_bytes);
         cutter->pool_offset = self->pool_used;
         self->pool_used += hr_round_up(cutter->slot_count * tile_bytes, POOL_ALIGNMENT);
     }
@@ -248,9 +267,8 @@ static hr_status cut_images(cutting *self, const hr_cut_job *jobs, size_t count)
 
 hr_status hr_cut_all(const hr_call *call, const hr_cut_job *jobs, size_t count,
                      hr_read_report *report) {
-    if (call->host_limit < HR_LEAST_MEMORY_LIMIT) {
-        return hr_load_all(call, NULL, 0, NULL); /* which refuses it */
-    }
+    const hr_call quiet = hr_call_quietly(call);
+    HR_TRY(hr_load_all(&quiet, NULL, 0, NULL)); /* which checks the limit and the back end */
     const uint64_t share =
         own_share(call->context->gpu != NULL ? call->device_limit : call->host_limit);
     cutting self = {.call = call,

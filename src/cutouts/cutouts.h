@@ -10,6 +10,7 @@ typedef struct hr_cut_job {
     /* Of the whole image, without a crop. It is asked for tiles in rising order, with gaps. */
     const hr_plan *plan;
     const int64_t *tile_shape; /* NULL for a plain image */
+    hr_codec codec;            /* of the tiles, fallback tiles aside */
     const hr_boxes *boxes;
     void *result;
 } hr_cut_job;

@@ -42,11 +42,10 @@ HR_INLINE bool hr_cutter_has_unplanned(const hr_cutter *cutter) {
 /* The planned slots, in a pool that has them whole from `pixels` on, and their region. */
 hr_tile_pool hr_cutter_pool(const hr_cutter *cutter, const void *pixels, hr_region *region);
 
-/* long_tile.c: cuts from the one planned tile, which the pool cannot hold, as CPU threads stream
- * it. Takes `memory` bytes, but 3 MiB at least, beside the gatherer's. */
+/* long_tile.c: cuts from the one planned tile, which the pool cannot hold, while the calling thread
+ * decodes it. */
 struct hr_gatherer;
 HR_NODISCARD hr_status hr_cut_long_tile(const hr_call *call, const hr_cutter *cutter,
-                                        struct hr_gatherer *gatherer, uint64_t memory,
-                                        hr_read_report *report);
+                                        struct hr_gatherer *gatherer, hr_read_report *report);
 
 #endif

@@ -49,7 +49,8 @@ static hr_status load_boxes(reading *self, hr_planner *planner, const hr_view *i
     HR_TRY(self->section != NULL ? hr_boxes_of_section(&boxes, self->section, image, error)
                                  : hr_boxes_of_cutouts(&boxes, self->cutouts, image, error));
     const hr_view result = hr_boxes_result(&boxes, self->out);
-    hr_cut_job job = {&planner->plan, self->hdu->info.tile_shape, &boxes, NULL};
+    hr_cut_job job = {&planner->plan, self->hdu->info.tile_shape, (hr_codec)self->hdu->model.codec,
+                      &boxes, NULL};
     const hr_status status = find_room(self, planner, boxes.noun, &result, &job.result);
     if (status == HR_ERROR_ARGUMENT) {
         hr_boxes_explain_misfit(&boxes, error);

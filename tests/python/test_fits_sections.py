@@ -103,7 +103,9 @@ def test_scaling_raw_and_out(device):
     assert_same(out if device == "cpu" else out.to_numpy(), IMAGE[section])
 
 
-@pytest.mark.parametrize("layout", ["plain", "tiles", "RICE", "GZIP_2", "NOCOMPRESS", "gzipped"])
+@pytest.mark.parametrize(
+    "layout", ["plain", "tiles", "RICE", "HCOMPRESS", "PLIO", "GZIP_2", "NOCOMPRESS", "gzipped"]
+)
 def test_the_least_memory_limit(tmp_path, device, layout):
     """It leaves a pool of 208 KiB, so this takes several rounds, or several buffers of one tile."""
     image = noise((2, 300, 270), "f8")
@@ -113,8 +115,10 @@ def test_the_least_memory_limit(tmp_path, device, layout):
     elif layout in ("tiles", "gzipped"):
         file = in_tiles(image, (1, 70, 50), ZCMPTYPE="NOCOMPRESS")
         path.write_bytes(file if layout == "tiles" else gzip.compress(file, 0))
-    elif layout == "RICE":
-        fitsio.write(path, image, compress="RICE", tile_dims=image.shape, dither_seed=3)
+    elif layout in ("RICE", "HCOMPRESS", "PLIO"):
+        image = image.astype("i4") if layout == "PLIO" else image
+        tile = (1, 300, 270) if layout == "HCOMPRESS" else image.shape
+        fitsio.write(path, image, compress=layout, tile_dims=tile, dither_seed=3)
         image = fitsio.read(path)
     else:
         path.write_bytes(in_tiles(image, image.shape, ZCMPTYPE=layout))
