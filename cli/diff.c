@@ -1,6 +1,7 @@
 /* headrace diff: pairs the images of two files, and says how each pair differs. */
 #include "compare.h"
 #include "job.h"
+#include "section.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -8,13 +9,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void position_of(const pair *images, int64_t position[MAX_AXES]) {
+/* Where the first difference is in A's whole image. Returns the number of axes. */
+static int32_t position_of(const pair *images, int64_t position[MAX_AXES]) {
     const part *image = images->a.image;
+    int64_t within[MAX_AXES];
     uint64_t index = images->index;
     for (int32_t axis = image->ndim - 1; axis >= 0; axis--) {
-        position[axis] = (int64_t)(index % (uint64_t)image->shape[axis]);
+        position[axis] = within[axis] = (int64_t)(index % (uint64_t)image->shape[axis]);
         index /= (uint64_t)image->shape[axis];
     }
+    if (image->section == NULL) {
+        return image->ndim;
+    }
+    section_locate(image->section, image->hdu->ndim, image->hdu->shape, within, position);
+    return image->hdu->ndim;
 }
 
 /* With enough digits to read back. A float32 beside another type gets those of a double, or the
@@ -61,9 +69,9 @@ static void print_pair(const pair *images) {
     print_visible(stdout, both_label(part_title(a->image), part_title(b->image)).text);
     if (images->verdict == PIXEL_DIFFERS) {
         int64_t position[MAX_AXES];
-        position_of(images, position);
+        const int32_t ndim = position_of(images, position);
         (void)printf(": first difference at [%s]: %s and %s\n",
-                     extents_label(position, a->image->ndim, ", ").text, value_label(a, b).text,
+                     extents_label(position, ndim, ", ").text, value_label(a, b).text,
                      value_label(b, a).text);
     } else {
         (void)printf(": %s (%s)\n", images->verdict == SAME ? "same pixels" : "different shapes",
@@ -92,8 +100,8 @@ static void write_pair(job *self, const pair *images) {
     json_string_or_null(out, "difference", differences[images->verdict]);
     if (images->verdict == PIXEL_DIFFERS) {
         int64_t position[MAX_AXES];
-        position_of(images, position);
-        json_extents(out, "position", position, images->a.image->ndim);
+        const int32_t ndim = position_of(images, position);
+        json_extents(out, "position", position, ndim);
     }
     write_side(out, "a", &images->a, images->verdict);
     write_side(out, "b", &images->b, images->verdict);

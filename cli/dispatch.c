@@ -89,11 +89,10 @@ typedef struct image_read {
 static hr_status read_image(job *self, void *subject, hr_error *error) {
     image_read *read = subject;
     hr_read_report routes = {.struct_size = sizeof routes};
-    const hr_fits_read_options how = {
-        .struct_size = sizeof how,
-        .report = &routes,
-        .raw = self->asked->raw,
-        .section = self->asked->section_text != NULL ? &self->asked->section : NULL};
+    const hr_fits_read_options how = {.struct_size = sizeof how,
+                                      .report = &routes,
+                                      .raw = self->asked->raw,
+                                      .section = read->wanted->section};
     const hr_hdf5_read_options how_hdf5 = {.struct_size = sizeof how_hdf5, .report = &routes};
     const hr_options options = job_options(self);
     const hr_status status =

@@ -14,12 +14,13 @@ void input_keep(input *opened, part kept) {
 
 static void keep(job *self, input *opened, const hr_fits_hdu *hdu) {
     const hr_dtype dtype = self->asked->raw ? hdu->raw_dtype : hdu->dtype;
-    part kept = {hdu, NULL, dtype, hdu->ndim, hdu->shape, NULL};
+    part kept = {.hdu = hdu, .dtype = dtype, .ndim = hdu->ndim, .shape = hdu->shape};
     if (self->asked->section_text != NULL) {
+        kept.section = &self->asked->section;
         kept.shape = kept.section_shape = or_exit(calloc((size_t)hdu->ndim, sizeof *hdu->shape));
         hr_error error;
-        if (hr_section_shape(&self->asked->section, hdu->ndim, hdu->shape, &kept.ndim,
-                             kept.section_shape, &error) != HR_OK) {
+        if (hr_section_shape(kept.section, hdu->ndim, hdu->shape, &kept.ndim, kept.section_shape,
+                             &error) != HR_OK) {
             job_fail(self, opened->path, "%s: HDU %" PRId64 ": %s", opened->path, hdu->index,
                      error.message);
             free(kept.section_shape);

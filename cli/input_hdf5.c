@@ -7,8 +7,10 @@ static void keep(job *self, input *opened, const hr_hdf5_dataset *dataset, defau
     if (defaults != EVERY_PART && dataset->problem[0] != '\0') {
         job_fail(self, opened->path, "%s: %s: %s", opened->path, dataset->path, dataset->problem);
     } else {
-        input_keep(opened,
-                   (part){NULL, dataset, dataset->dtype, dataset->ndim, dataset->shape, NULL});
+        input_keep(opened, (part){.dataset = dataset,
+                                  .dtype = dataset->dtype,
+                                  .ndim = dataset->ndim,
+                                  .shape = dataset->shape});
     }
 }
 

@@ -72,7 +72,8 @@ typedef struct part {
     hr_dtype dtype;
     int32_t ndim;
     const int64_t *shape;
-    int64_t *section_shape; /* what `shape` points to under --section; the input owns it */
+    const hr_section *section; /* NULL for all of it */
+    int64_t *section_shape;    /* what `shape` points to under --section; the input owns it */
 } part;
 
 typedef struct input {

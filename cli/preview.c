@@ -20,8 +20,8 @@ static const png_byte missing_colour[3] = {40, 70, 130};
 typedef struct preview {
     size_t rows; /* of the plane that is shown */
     size_t columns;
-    size_t plane_count;
-    size_t bin; /* pixels along each side of one of the picture's */
+    int32_t outer_axes; /* those that count planes */
+    size_t bin;         /* pixels along each side of one of the picture's */
     picture binned;
     stretch shades;
     png_image png;
@@ -32,15 +32,14 @@ static size_t divide_up(size_t count, size_t size) {
 }
 
 /* The first plane is the last two axes, leaving aside a channel axis of length 1. */
-static void choose_plane(const pixels *image, size_t longest_side, preview *made) {
-    const hr_view *view = hr_array_view(image->array);
-    int32_t ndim = view->ndim;
-    while (ndim > 2 && view->shape[ndim - 1] == 1) {
+static void choose_plane(const part *image, size_t longest_side, preview *made) {
+    int32_t ndim = image->ndim;
+    while (ndim > 2 && image->shape[ndim - 1] == 1) {
         ndim--;
     }
-    made->columns = ndim > 0 ? (size_t)view->shape[ndim - 1] : 1;
-    made->rows = ndim > 1 ? (size_t)view->shape[ndim - 2] : 1;
-    made->plane_count = pixels_count(image) / (made->rows * made->columns);
+    made->columns = ndim > 0 ? (size_t)image->shape[ndim - 1] : 1;
+    made->rows = ndim > 1 ? (size_t)image->shape[ndim - 2] : 1;
+    made->outer_axes = ndim > 2 ? ndim - 2 : 0;
     made->bin = divide_up(made->rows > made->columns ? made->rows : made->columns, longest_side);
     made->binned.width = divide_up(made->columns, made->bin);
     made->binned.height = divide_up(made->rows, made->bin);
@@ -129,16 +128,33 @@ static bool write_png(output *out, preview *made, bool starts_at_bottom) {
     return is_written ? output_commit(out) : output_fail(out, reason);
 }
 
+/* Of a FITS cube, no other plane is read. */
+static pixels read_plane(job *self, const input *from, int32_t outer_axes) {
+    hr_subscript firsts[MAX_AXES];
+    const hr_section section = {firsts, outer_axes};
+    part plane = from->parts[0];
+    if (outer_axes > 0 && plane.hdu != NULL && plane.section == NULL) {
+        for (int32_t axis = 0; axis < outer_axes; axis++) {
+            firsts[axis] = (hr_subscript){.kind = HR_SUBSCRIPT_INDEX};
+        }
+        plane.section = &section;
+        plane.ndim -= outer_axes;
+        plane.shape += outer_axes;
+    }
+    input narrowed = *from; /* --device auto weighs its parts */
+    narrowed.parts = &plane;
+    return pixels_read(self, &narrowed, &plane);
+}
+
 static bool make_preview(job *self, const input *from, output *out, preview *made) {
-    pixels image = pixels_read(self, from, from->parts);
-    bool is_binned = image.array != NULL && pixels_count(&image) > 0;
-    if (is_binned) {
-        choose_plane(&image, (size_t)self->asked->size, made);
-        is_binned = bin_plane(&image, made);
-    } else if (image.array != NULL) {
+    if (part_bytes(from->parts) == 0) {
         job_fail(self, from->path, "%s: %s: there is no pixel to show", from->path,
                  part_label(from->parts).text);
+        return false;
     }
+    choose_plane(from->parts, (size_t)self->asked->size, made);
+    pixels image = read_plane(self, from, made->outer_axes);
+    const bool is_binned = image.array != NULL && bin_plane(&image, made);
     pixels_free(&image);
     return is_binned && stretch_choose(self, &made->binned, &made->shades) &&
            write_png(out, made, from->fits != NULL);
@@ -154,8 +170,11 @@ static void print_summary(const arguments *asked, const part *image, const previ
     (void)fputs(": ", stdout);
     print_visible(stdout, part_title(image).text);
     (void)printf(" (%s)", part_form(image).text);
-    if (made->plane_count > 1) {
-        (void)printf(", the first of %zu planes", made->plane_count);
+    for (int32_t axis = 0; axis < made->outer_axes; axis++) {
+        if (image->shape[axis] > 1) {
+            (void)fputs(", first plane", stdout);
+            break;
+        }
     }
     if (made->bin > 1) {
         (void)printf(", binned by %zu", made->bin);
@@ -190,8 +209,8 @@ void run_preview(job *self) {
         job_fail(self, NULL, "preview shows one image, but %zu are chosen", from.part_count);
     }
     preview made = {0};
-    const bool is_made = self->failure_count == 0 && job_open_named_device(self) &&
-                         make_preview(self, &from, &out, &made);
+    const bool is_made = self->failure_count == 0 && from.part_count == 1 &&
+                         job_open_named_device(self) && make_preview(self, &from, &out, &made);
     output_close(&out);
     progress_clear(&self->progress);
     if (is_made && self->asked->json) {

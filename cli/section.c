@@ -87,3 +87,24 @@ bool section_parse(const char *text, hr_section *section) {
     }
     return parsed && !as_fits;
 }
+
+void section_locate(const hr_section *section, int32_t image_ndim, const int64_t *image_shape,
+                    const int64_t *within, int64_t *position) {
+    int32_t axis = 0;
+    for (int64_t k = 0; k < section->count; k++) {
+        const hr_subscript *each = &section->subscripts[k];
+        if (each->kind == HR_SUBSCRIPT_ELLIPSIS) {
+            for (const int64_t later = section->count - 1 - k; axis + later < image_ndim; axis++) {
+                position[axis] = *within++;
+            }
+            continue;
+        }
+        const int64_t open_start = each->step < 0 ? -1 : 0;
+        const int64_t start = each->start != HR_OPEN_END ? each->start : open_start;
+        position[axis] = start < 0 ? start + image_shape[axis] : start;
+        position[axis++] += each->kind == HR_SUBSCRIPT_SLICE ? each->step * *within++ : 0;
+    }
+    while (axis < image_ndim) {
+        position[axis++] = *within++;
+    }
+}

@@ -128,6 +128,22 @@ def test_every_image_is_paired_in_order(diff):
     assert "b.fits: HDU 0: it has no pixels" in diff(a, packed(x), "--hdu=0", status=2)[1][0]
 
 
+@pytest.mark.parametrize("section", ["2", "...,3:", "1:,::-1,-3", "-2,...,7:1:-2", "2,4,5"])
+def test_a_section_keeps_the_position_in_the_image(diff, section, device):
+    image = noise((4, 6, 8), "i2")
+    other = image.copy()
+    other[2, 4, 5] += 1
+    other[0, 0, 0] += 1
+    (pair,), _ = diff(image, packed(other), "--section", section, "--device", device, status=1)
+    assert difference(pair) == ([2, 4, 5], image[2, 4, 5], other[2, 4, 5])
+
+
+def test_a_section_hides_the_rest(diff):
+    image = noise((4, 6), "i2")
+    diff(image, packed(image[:3]), "--section=:3", status=0)
+    diff(image, packed(image[:3]), "--section=:4", status=2)
+
+
 def test_damage_is_an_error_even_beside_a_difference(diff, mosaic):
     whole = mosaic.read_bytes()
     damaged = bytearray(whole)

@@ -12,7 +12,7 @@ from astropy.io import fits
 from astropy.visualization import AsinhStretch, ZScaleInterval
 from PIL import Image
 
-from fits_files import noise, plain
+from fits_files import gzip_1, noise, plain, table
 
 SCALE = int(os.environ.get("HEADRACE_TEST_SCALE", "1"))
 MISSING = [40, 70, 130]
@@ -143,12 +143,21 @@ def test_cubes_rows_and_datasets(preview, tmp_path):
     cube = sky((2, 3, 10, 13))
     facts, pixels = preview(cube)
     assert_shades(pixels, facts, cube[0, 0])
+    facts, pixels = preview(cube, "--section=1,1:,2:9,::-1")
+    assert_shades(pixels, facts, cube[1, 1, 2:9, ::-1])
     facts, pixels = preview(cube[0, 0, 0])
     assert_shades(pixels, facts, np.tile(cube[0, 0, 0], (32, 1)))
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file["x"] = cube[1, 1, :, :, None]
     facts, pixels = preview(tmp_path / "a.h5")
     assert_shades(pixels[::-1], facts, cube[1, 1])
+
+
+def test_only_the_first_plane_is_decoded(preview, device):
+    plane = sky((1, 11)).astype("f4")
+    tiles = {"COMPRESSED_DATA": ("1PB", [gzip_1(plane), b"not gzip"])}
+    facts, pixels = preview(table((2, 1, 11), "f4", tiles), "--device", device)
+    assert_shades(pixels, facts, np.tile(plane.astype("f8"), (32, 1)))
 
 
 def test_failures_leave_the_output_as_it_was(cli, mosaic, tmp_path):
@@ -171,6 +180,7 @@ def test_failures_leave_the_output_as_it_was(cli, mosaic, tmp_path):
     assert "one image" in refusal(mosaic, "--hdu=1,2", "-o", "old.png")
     assert "a table" in refusal(mosaic, "--hdu=3", "-o", "old.png")
     assert "no pixel" in refusal("empty.h5", "-o", "old.png")
+    assert "no pixel" in refusal(mosaic, "--section=3:3", "-o", "old.png")
     assert "zscale or asinh" in refusal(mosaic, "--stretch=log", "-o", "old.png")
     assert "--size takes" in refusal(mosaic, "--size=0", "-o", "old.png")
     for source in [mosaic, "big.fits"]:
