@@ -76,7 +76,10 @@ def main() -> None:
         require_real_gpu()
         places["cuda"] = {"device": "cuda"}
     for place, options in places.items():
-        cut, read = partial(hr.read_cutouts, path, **options), partial(hr.read_fits, path, **options)
+        cut, read = (
+            partial(hr.read_cutouts, path, **options),
+            partial(hr.read_fits, path, **options),
+        )
         time_call(f"many.{place}", partial(cut, sections), stack, args.runs)
         time_call(f"bounds.{place}", partial(cut, bounds), stack, args.runs)
         time_call(f"small.{place}", partial(read, section=SMALL), image[SMALL], 10 * args.runs)
