@@ -2,7 +2,8 @@
 
 The image is one of make_sky.py's 16-bit frames, 4072 x 4000, in Rice tiles of 100 x 100. The boxes
 are 64 x 64, at seeded places and in no order. Both readers open the file inside the clock, fitsio
-once for all boxes. Every result is compared with NumPy's slices of fitsio's whole image.
+once for all boxes; it is also timed reading the whole image for NumPy to slice.
+Every result is compared with NumPy's slices of fitsio's whole image.
 """
 
 import argparse
@@ -55,6 +56,11 @@ def cut_with_fitsio(path: str, sections: list[Any]) -> list[np.ndarray]:
         return [hdu[section] for section in sections]
 
 
+def slice_fitsios_image(path: str, sections: list[Any]) -> np.ndarray:
+    image = fitsio.read(path)
+    return np.stack([image[section] for section in sections])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="of inputs; the image is generated if missing")
@@ -89,6 +95,7 @@ def main() -> None:
     if not args.no_peer:
         small = image[SMALL]
         time_call("small.fitsio", lambda: cut_with_fitsio(path, [SMALL])[0], small, 10 * args.runs)
+        time_call("sliced.fitsio", partial(slice_fitsios_image, path, sections), stack, 2)
         time_call("many.fitsio", partial(cut_with_fitsio, path, sections), stack, 1)
 
 

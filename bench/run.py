@@ -27,7 +27,7 @@ from suite import HERE
 from targets import WORKLOADS
 
 GPU_PARTS = ("read", "decode", "nvcomp", "stats", "ops", *cell_suite.GPU_PARTS)
-PARTS = (*GPU_PARTS, "cpu", "memory", "cpu-ops", *cell_suite.OTHER_PARTS)
+PARTS = (*GPU_PARTS, "cpu", "memory", "cpu-ops", "cutouts", *cell_suite.OTHER_PARTS)
 DESCRIBE_DEVICES = """
 import headrace as hr, json
 print(json.dumps([hr.__version__, [device.name for device in hr.devices()]]))
@@ -117,6 +117,10 @@ class Suite(cell_suite.CellSuite):
     def run_cpu(self) -> None:
         for workload in WORKLOADS:
             self.measure_python(f"cpu.{workload}", "cpu", self.files(workload))
+
+    def run_cutouts(self) -> None:
+        devices = "--devices=cpu,cuda" if self.has_gpu else "--devices=cpu"
+        self.measure("cutouts", [sys.executable, HERE / "cutouts.py", self.args.data, devices])
 
     def run_memory(self) -> None:
         bands = max(1, round(self.args.large_gb * 1e9 / make_large.BAND_BYTES))

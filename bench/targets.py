@@ -73,6 +73,21 @@ def cpu_targets() -> list[Target]:
     ]
 
 
+def cutout_targets() -> list[Target]:
+    def against(ours: str, theirs: str, least: float | None = None) -> Target:
+        return Target(f"cutouts.{ours}", f"cutouts.{theirs}.fitsio", speedup=True, at_least=least)
+
+    return [
+        against("many.two", "many", 20),
+        against("many.two", "sliced"),
+        against("many.cuda", "many"),
+        against("small.two", "small"),
+        against("small.cuda", "small"),
+        Target("cutouts.large.two", "cutouts.whole.two"),
+        Target("cutouts.large.cuda", "cutouts.whole.cuda"),
+    ]
+
+
 def stats_targets() -> list[Target]:
     return [
         Target(f"stats.{caller}.{start}", "stats.float32.read", speedup=True, at_least=0.9)
@@ -112,6 +127,7 @@ def judge(target: Target, figures: dict[str, Figure]) -> Row:
 
 def rows(parts: list[str], figures: dict[str, Figure], more: list[Target]) -> list[Row]:
     targets = read_targets() + decode_targets() + cpu_targets() + stats_targets() + memory_targets()
+    targets += cutout_targets()
     targets += more
     return [judge(target, figures) for target in targets if target.figure.split(".")[0] in parts]
 

@@ -27,8 +27,9 @@ def peak():
     return 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 before = peak()
-image = hr.read_fits(sys.argv[1], threads=4, memory_limit=int(sys.argv[2]))
-print(peak() - before, zlib.crc32(image))
+for section in ((..., slice(1, None, 64)), None):
+    image = hr.read_fits(sys.argv[1], section=section, threads=4, memory_limit=int(sys.argv[2]))
+    print(peak() - before, zlib.crc32(image))
 """
 
 
@@ -71,6 +72,8 @@ def test_peak_memory_stays_near_the_size_of_the_result(tmp_path, image, layout):
     assert path.stat().st_size > 3 * (LIMIT + SLACK)
     output = subprocess.check_output([sys.executable, "-c", MEASURE, path, str(LIMIT)], timeout=120)
     path.unlink()
-    growth, checksum = map(int, output.split())
+    section_growth, section_checksum, growth, checksum = map(int, output.split())
+    assert section_checksum == zlib.crc32(image[:, 1::64].copy())
+    assert section_growth < LIMIT + SLACK
     assert checksum == zlib.crc32(image)
     assert image.nbytes - SLACK < growth < image.nbytes + LIMIT + SLACK
