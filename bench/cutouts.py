@@ -76,11 +76,11 @@ def main() -> None:
     stack = np.stack([image[section] for section in sections])
 
     places: dict[str, dict[str, Any]] = {}
-    if "cpu" in args.devices:
-        places |= {"two": {"threads": 2}, "all": {}}
     if "cuda" in args.devices:
         require_real_gpu()
         places["cuda"] = {"device": "cuda"}
+    if "cpu" in args.devices:
+        places |= {"two": {"threads": 2}, "all": {}}
     for place, options in places.items():
         cut, read = (
             partial(hr.read_cutouts, path, **options),
