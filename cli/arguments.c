@@ -29,6 +29,8 @@ static const option_text options[] = {
     {'z', "size", "N", "bin down to at most N pixels a side (default: 1024)"},
     {'C', "section", "SLICES", "a part of each image as NumPy slices it, such as 0:100,50:80"},
     {'R', "raw", NULL, "ignore BSCALE and BZERO, and keep integers as stored"},
+    {'K', "verify", NULL, "check CHECKSUM and DATASUM"},
+    {'c', "header", NULL, "show each header's cards; of a compressed image, its own"},
     {'P', "percentiles", "LIST", "percentiles to show, or none (default: 1,5,25,75,95,99)"},
     {'B', "bins", "N", "most bins in a histogram, or 0 for none (default: 64)"},
     {'X', "follow-external", NULL, "follow links to other files, and read data kept in them"},
@@ -220,6 +222,8 @@ static bool apply_option(int letter, char *value, arguments *parsed) {
         parsed->output = value;
         return true;
     default:
+        parsed->verify |= letter == 'K';
+        parsed->header |= letter == 'c';
         parsed->raw |= letter == 'R';
         parsed->follow_external |= letter == 'X';
         parsed->json |= letter == 'J';

@@ -49,6 +49,8 @@ typedef struct arguments {
     bool asinh;
     ranksum_arguments ranksum;
     bool raw;
+    bool verify;
+    bool header;
     bool follow_external;
     bool json;
     bool help;

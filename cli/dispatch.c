@@ -92,6 +92,7 @@ static hr_status read_image(job *self, void *subject, hr_error *error) {
     const hr_fits_read_options how = {.struct_size = sizeof how,
                                       .report = &routes,
                                       .raw = self->asked->raw,
+                                      .verify = self->asked->verify,
                                       .section = read->wanted->section};
     const hr_hdf5_read_options how_hdf5 = {.struct_size = sizeof how_hdf5, .report = &routes};
     const hr_options options = job_options(self);
@@ -106,6 +107,11 @@ static hr_status read_image(job *self, void *subject, hr_error *error) {
 }
 
 hr_array *job_read(job *self, const input *from, const part *wanted) {
+    if (self->asked->verify && (wanted->hdu == NULL || wanted->hdu->checksums == 0)) {
+        progress_clear(&self->progress);
+        complain("warning: %s: %s has no CHECKSUM or DATASUM to verify", from->path,
+                 part_label(wanted).text);
+    }
     self->progress.file = from->position;
     self->progress.part = part_label(wanted);
     (void)progress_update(&self->progress, 0, 1);

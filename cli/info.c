@@ -23,16 +23,35 @@ static const char *quantization_note(const char *method) {
                                                          : ", quantized";
 }
 
-static void finish_row(table *rows, const part *shown, const int64_t *tile_shape,
-                       uint64_t stored_bytes, const char *problem) {
+/* What --verify finds: "ok", "none" to check, or "failed". Without that option, "". */
+static const char *verify(job *self, const input *from, const part *shown) {
+    if (!self->asked->verify) {
+        return "";
+    }
+    if (shown->hdu->checksums == 0) {
+        return "none";
+    }
+    self->progress.part = part_label(shown);
+    const hr_options options = job_options(self);
+    hr_error error;
+    hr_status status =
+        self->context == NULL ? hr_context_create(NULL, &self->context, &error) : HR_OK;
+    if (status == HR_OK) {
+        status = hr_fits_verify(self->context, from->fits, shown->hdu->index, &options, &error);
+    }
+    progress_clear(&self->progress);
+    return job_check(self, from->path, status, &error) ? "ok" : "failed";
+}
+
+static void add_storage(table *rows, const part *shown, const int64_t *tile_shape,
+                        uint64_t stored_bytes) {
     const double ratio = part_ratio(shown);
     table_add(rows, "%s", extents_label(tile_shape, shown->ndim, " x ").text);
     table_add(rows, "%s", stored_bytes > 0 ? bytes_label(stored_bytes).text : "");
     table_add(rows, "%s", isnan(ratio) ? "" : label_of("%.2f", ratio).text);
-    table_add(rows, "%s", problem);
 }
 
-static void add_hdu(table *rows, const part *shown) {
+static void add_hdu(table *rows, const part *shown, const char *sums) {
     const hr_fits_hdu *hdu = shown->hdu;
     table_add(rows, "%" PRId64, hdu->index);
     table_add(rows, "%s", hdu_label(hdu).text);
@@ -40,7 +59,9 @@ static void add_hdu(table *rows, const part *shown) {
               hdu->dtype != HR_DTYPE_NONE ? hr_dtype_name(hdu->dtype) : kind_name(hdu->kind));
     table_add(rows, "%s", extents_label(hdu->shape, hdu->ndim, " x ").text);
     table_add(rows, "%s%s", hdu->compression, quantization_note(hdu->quantization));
-    finish_row(rows, shown, hdu->tile_shape, hdu->stored_bytes, hdu->problem);
+    add_storage(rows, shown, hdu->tile_shape, hdu->stored_bytes);
+    table_add(rows, "%s", sums);
+    table_add(rows, "%s", hdu->problem);
 }
 
 /* That strings are not numbers needs no remark. */
@@ -51,25 +72,35 @@ static void add_dataset(table *rows, const part *shown) {
     table_add(rows, "%s", is_numeric ? part_type_name(shown) : dataset->kind);
     table_add(rows, "%s", extents_label(dataset->shape, dataset->ndim, " x ").text);
     table_add(rows, "%s", dataset->filters);
-    finish_row(rows, shown, dataset->chunk_shape, dataset->stored_bytes,
-               is_numeric ? dataset->problem : "");
+    add_storage(rows, shown, dataset->chunk_shape, dataset->stored_bytes);
+    table_add(rows, "%s", is_numeric ? dataset->problem : "");
 }
 
-static void print_file(const input *opened) {
-    static const char *const headings[] = {">HDU", "NAME",    "TYPE",   "SHAPE",   "CODEC",
-                                           "TILE", ">STORED", ">RATIO", "PROBLEM", NULL};
+static void print_file(job *self, const input *opened) {
+    static const char *const headings[] = {">HDU",    "NAME",   "TYPE", "SHAPE",   "CODEC", "TILE",
+                                           ">STORED", ">RATIO", "SUMS", "PROBLEM", NULL};
     static const char *const dataset_headings[] = {"DATASET", "TYPE",   "SHAPE",   "CODEC", "CHUNK",
                                                    ">STORED", ">RATIO", "PROBLEM", NULL};
     table rows = {.headings = opened->fits != NULL ? headings : dataset_headings};
     for (size_t index = 0; index < opened->part_count; index++) {
-        (opened->fits != NULL ? add_hdu : add_dataset)(&rows, &opened->parts[index]);
+        const part *shown = &opened->parts[index];
+        if (shown->hdu != NULL) {
+            add_hdu(&rows, shown, verify(self, opened, shown));
+        } else {
+            add_dataset(&rows, shown);
+        }
     }
     print_visible(stdout, opened->path);
     (void)putchar('\n');
     table_finish(&rows);
+    const bool has_headers = self->asked->header && opened->fits != NULL;
+    for (size_t index = 0; has_headers && index < opened->part_count; index++) {
+        header_print(self, opened, &opened->parts[index]);
+    }
 }
 
-static void write_hdu(json *out, const part *shown) {
+static void write_hdu(job *self, const input *from, const part *shown) {
+    json *out = &self->json;
     const hr_fits_hdu *hdu = shown->hdu;
     json_open(out, NULL, '{');
     json_int(out, "index", hdu->index);
@@ -92,6 +123,12 @@ static void write_hdu(json *out, const part *shown) {
         json_scalar(out, "blank", hdu->blank, hdu->dtype);
         json_scalar(out, "raw_blank", hdu->raw_blank, hdu->raw_dtype);
     }
+    if (self->asked->verify) {
+        json_string(out, "sums", verify(self, from, shown));
+    }
+    if (self->asked->header) {
+        header_write_json(self, from, shown);
+    }
     json_close(out, '}');
 }
 
@@ -113,12 +150,13 @@ static void write_dataset(json *out, const part *shown) {
 }
 
 /* Every file has both lists, and one of them is empty. */
-static void write_file(json *out, const input *opened) {
+static void write_file(job *self, const input *opened) {
+    json *out = &self->json;
     json_open(out, NULL, '{');
     json_string(out, "file", opened->path);
     json_open(out, "hdus", '[');
     for (size_t index = 0; opened->fits != NULL && index < opened->part_count; index++) {
-        write_hdu(out, &opened->parts[index]);
+        write_hdu(self, opened, &opened->parts[index]);
     }
     json_close(out, ']');
     json_open(out, "datasets", '[');
@@ -142,10 +180,10 @@ void run_info(job *self) {
         const bool is_shown = opened.part_count > 0 ||
                               (opened.hdf5 != NULL && self->failure_count == earlier_failures);
         if (is_shown && as_json) {
-            write_file(&self->json, &opened);
+            write_file(self, &opened);
         } else if (is_shown) {
             (void)fputs(separator, stdout);
-            print_file(&opened);
+            print_file(self, &opened);
             separator = "\n";
         }
         input_close(&opened);

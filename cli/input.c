@@ -43,7 +43,8 @@ static void keep_if_readable(job *self, input *opened, const hr_fits_hdu *hdu) {
     }
 }
 
-static void select_one(job *self, input *opened, const hdu_selector *selector) {
+static void select_one(job *self, input *opened, const hdu_selector *selector,
+                       default_parts defaults) {
     const hr_options options = job_options(self);
     const hr_fits_hdu *hdu = NULL;
     hr_error error;
@@ -53,7 +54,12 @@ static void select_one(job *self, input *opened, const hdu_selector *selector) {
             ? hr_fits_find_hdu(opened->fits, selector->name, selector->number, &options, &hdu,
                                &error)
             : hr_fits_hdu_at(opened->fits, selector->number, &options, &hdu, &error);
-    if (job_check(self, opened->path, status, &error)) {
+    if (!job_check(self, opened->path, status, &error)) {
+        return;
+    }
+    if (defaults == EVERY_PART) {
+        keep(self, opened, hdu);
+    } else {
         keep_if_readable(self, opened, hdu);
     }
 }
@@ -75,7 +81,8 @@ static void select_all(job *self, input *opened, default_parts defaults) {
         }
     }
     if (opened->part_count == 0 && self->failure_count == earlier_failures) {
-        select_one(self, opened, NULL); /* fails, and its message lists what the file holds */
+        select_one(self, opened, NULL,
+                   defaults); /* fails, and its message lists what the file holds */
     }
 }
 
@@ -95,10 +102,10 @@ static void open_fits(job *self, input *opened, default_parts defaults) {
         }
     } else if (asked->hdu_count > 0) {
         for (size_t index = 0; index < asked->hdu_count; index++) {
-            select_one(self, opened, &asked->hdus[index]);
+            select_one(self, opened, &asked->hdus[index], defaults);
         }
     } else if (defaults == FIRST_IMAGE) {
-        select_one(self, opened, NULL);
+        select_one(self, opened, NULL, defaults);
     } else {
         select_all(self, opened, defaults);
     }

@@ -119,6 +119,11 @@ double part_ratio(const part *measured);
 /* Those uncompressed bytes. A double, as the header may claim any size. */
 double part_bytes(const part *measured);
 
+/* header.c: each takes an HDU. */
+
+void header_print(job *self, const input *from, const part *shown);
+void header_write_json(job *self, const input *from, const part *shown);
+
 /* input_hdf5.c */
 
 /* Opens a file that is not to be read as FITS. `as_fits` says why, unless --dataset does. */

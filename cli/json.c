@@ -62,6 +62,11 @@ void json_uint(json *self, const char *key, uint64_t value) {
     (void)printf("%" PRIu64, value);
 }
 
+void json_digits(json *self, const char *key, bool is_negative, const char *digits) {
+    start_value(self, key);
+    (void)printf("%s%s", is_negative ? "-" : "", digits);
+}
+
 void json_double(json *self, const char *key, double value) {
     if (!isfinite(value)) {
         json_string_or_null(self, key, isnan(value) ? "" : value > 0 ? "Infinity" : "-Infinity");

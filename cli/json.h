@@ -25,6 +25,9 @@ void json_bool(json *self, const char *key, bool value);
 void json_int(json *self, const char *key, int64_t value);
 void json_uint(json *self, const char *key, uint64_t value);
 
+/* An integer of any size, from digits that do not start with 0. */
+void json_digits(json *self, const char *key, bool is_negative, const char *digits);
+
 /* Reads back as the same double. NaN is null; infinities are "Infinity" and "-Infinity". */
 void json_double(json *self, const char *key, double value);
 

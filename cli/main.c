@@ -20,26 +20,26 @@ typedef struct command {
 #define FOLDER_HELP "A folder stands for the FITS and HDF5 files in it and in its subfolders."
 
 static const command commands[] = {
-    {"info", "FILE|FOLDER...", "SXJh", run_info,
+    {"info", "FILE|FOLDER...", "HScKXTJh", run_info,
      "list HDUs or datasets: type, shape, codec, tiling and ratio",
      "Lists each HDU of a FITS file, or each dataset of an HDF5 file, without decoding it.\n"
      "Shapes are in NumPy's order, slowest axis first.\n" FOLDER_HELP},
-    {"stats", "FILE|FOLDER...", "HSCRPBXDETMJh", run_stats,
+    {"stats", "FILE|FOLDER...", "HSCRKPBXDETMJh", run_stats,
      "extremes, mean, spread, percentiles and a histogram",
      "Summarises every image or numeric dataset, or those in --hdu and --dataset. NaN and\n"
      "blank pixels are counted apart. A histogram spans the bulk of the pixels, and counts the\n"
      "outliers. A bad file, HDU or dataset is reported, and the rest are still "
      "done.\n" FOLDER_HELP},
-    {"read", "FILE... -o OUT.npy", "oHSCRXDETMJh", run_read,
+    {"read", "FILE... -o OUT.npy", "oHSCRKXDETMJh", run_read,
      "decode images or datasets into a NumPy file",
      "Writes the first image with pixels, or those in --hdu; of an HDF5 file, its only numeric\n"
      "dataset, or those in --dataset. Several files add a leading axis, and so do several HDUs\n"
      "or datasets. The output appears whole or not at all."},
-    {"diff", "A B", "HSbsCRXDETMJh", run_diff, "tell whether two files hold the same pixels",
+    {"diff", "A B", "HSbsCRKXDETMJh", run_diff, "tell whether two files hold the same pixels",
      "Compares images by value, however they are stored, and shows the first difference. It\n"
      "pairs the files' images in order, or those in --hdu and --dataset. NaN and blank pixels\n"
      "equal each other. The exit status is 0 for the same, 1 for different and 2 after an error."},
-    {"preview", "FILE -o OUT.png", "pHSazCRXDETMJh", run_preview, "draw an image as a PNG",
+    {"preview", "FILE -o OUT.png", "pHSazCRKXDETMJh", run_preview, "draw an image as a PNG",
      "Draws the first image with pixels, or the one in --hdu or --dataset; of a cube, its first\n"
      "plane. A FITS image has its first row at the bottom. NaN and blank pixels are blue. The\n"
      "output appears whole or not at all."},

@@ -30,9 +30,15 @@ typedef enum hr_fits_kind {
     HR_FITS_KIND_RANGE = INT32_MAX
 } hr_fits_kind;
 
+typedef enum hr_fits_sum {
+    HR_FITS_CHECKSUM = 1, /* covers the header and the data */
+    HR_FITS_DATASUM = 2,
+    HR_FITS_SUM_RANGE = INT32_MAX
+} hr_fits_sum;
+
 /* Owned by the file, with all that it points to. Later releases may add fields at the end.
- * Strings are printable ASCII and never NULL. Fields from `ndim` on are zero or "" but in images.
- */
+ * Strings are printable ASCII and never NULL. Fields from `ndim` to `raw_blank` are zero or ""
+ * but in images. */
 typedef struct hr_fits_hdu {
     size_t struct_size; /* set by the library; fields past it are not there */
     int64_t index;      /* 0 is the primary HDU */
@@ -58,6 +64,8 @@ typedef struct hr_fits_hdu {
     double bzero;
     const hr_scalar *blank;     /* marks missing pixels where `dtype` is an integer; else NULL */
     const hr_scalar *raw_blank; /* the same for `raw_dtype` */
+
+    uint64_t checksums; /* of any HDU: the hr_fits_sum bits of those that its header states */
 } hr_fits_hdu;
 
 typedef struct hr_fits_read_options {
@@ -68,6 +76,8 @@ typedef struct hr_fits_read_options {
     /* If not NULL, the result is this part of the image, and only the tiles that it touches are
      * read and checked. Of a plain image, only the bytes near it are read. */
     const hr_section *section;
+    /* Nonzero: first do as hr_fits_verify, which reads all of the HDU whatever part is wanted. */
+    int64_t verify;
 } hr_fits_read_options;
 
 /* The format is told from the first bytes, never from the name. */
@@ -94,6 +104,13 @@ HR_API HR_NODISCARD hr_status hr_fits_hdu_at(hr_fits *file, int64_t index,
 HR_API HR_NODISCARD hr_status hr_fits_find_hdu(hr_fits *file, const char *name, int64_t version,
                                                const hr_options *options, const hr_fits_hdu **hdu,
                                                hr_error *error);
+
+/* Checks the CHECKSUM and DATASUM of HDU `index`, of any kind, on CPU threads whatever the
+ * context's device. They cover the bytes as stored, so of a compressed image its table. A mismatch
+ * gives HR_ERROR_FORMAT and names the sum. An HDU that states neither passes: see its `checksums`.
+ */
+HR_API HR_NODISCARD hr_status hr_fits_verify(hr_context *context, hr_fits *file, int64_t index,
+                                             const hr_options *options, hr_error *error);
 
 /* Reads the image in HDU `index` into a new array on the context's device. Returns when the pixels
  * are complete and every tile's length and checksum have been checked, so any stream may use them.

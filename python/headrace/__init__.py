@@ -19,6 +19,7 @@ from headrace._files import ReadReport
 from headrace._fits import HDU, fits_info, read_fits
 from headrace._h5ad import ranksum_h5ad
 from headrace._hdf5 import read_hdf5
+from headrace._header import Card, Header
 from headrace._operators import CudaSource
 from headrace._ranksum import ranksum
 from headrace._ranksum_request import RankSumOptions
@@ -33,6 +34,7 @@ __version__: str = _native.version
 
 __all__ = [
     "HDU",
+    "Card",
     "CompileError",
     "CudaSource",
     "DeviceArray",
@@ -41,6 +43,7 @@ __all__ = [
     "Error",
     "FormatError",
     "H5adReport",
+    "Header",
     "HyperLogLog",
     "LimitError",
     "NotFoundError",

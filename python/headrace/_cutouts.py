@@ -72,6 +72,7 @@ def read_cutouts(
     hdu: Selector = None,
     *,
     raw: bool = False,
+    verify: bool = False,
     device: object = None,
     out: object = None,
     stream: object = None,
@@ -100,6 +101,8 @@ def read_cutouts(
     boxes = _boxes(sections)
     call, view = reading_call(device, out, stream, threads, memory_limit, decompression_backend)
     with opening(path) as source:
-        (memory, routes), shape = _native.read_cutouts(call, source, selector, raw, view, boxes)
+        (memory, routes), shape = _native.read_cutouts(
+            call, source, selector, raw, verify, view, boxes
+        )
     cutouts = out if memory is None else _arrays(memory, boxes, shape)
     return (cutouts, ReadReport(*routes)) if report else cutouts

@@ -11,17 +11,19 @@ from headrace import _native
 from headrace._arguments import integer
 from headrace._array import wrap
 from headrace._files import ReadReport, Source, opening, reading_call
+from headrace._header import HasHeader
 
 Selector: TypeAlias = SupportsIndex | str | tuple[str, SupportsIndex] | None
 _Subscript: TypeAlias = slice | SupportsIndex | EllipsisType
 Section: TypeAlias = _Subscript | tuple[_Subscript, ...]
 
 _KINDS = ("empty", "image", "table", "other")
+_CHECKSUMS = ((), ("CHECKSUM",), ("DATASUM",), ("CHECKSUM", "DATASUM"))
 _CARD_LENGTH = 80
 
 
 @dataclass(frozen=True, slots=True)
-class HDU:
+class HDU(HasHeader):
     """One header and data unit. The fields from `shape` to `raw_blank` describe images only."""
 
     index: int
@@ -47,7 +49,9 @@ class HDU:
     raw_blank: int | None
     """The same for `raw_dtype`."""
     cards: tuple[str, ...] = field(repr=False)
-    """The header as stored, 80 characters a card, without END."""
+    """The header as stored, 80 characters a card, without END. See also `header`."""
+    checksums: tuple[str, ...] = ()
+    """Which of "CHECKSUM" and "DATASUM" it states, for `verify=True` to check."""
 
 
 def _record(fields: dict[str, Any]) -> HDU:
@@ -55,6 +59,7 @@ def _record(fields: dict[str, Any]) -> HDU:
     starts = range(0, len(header), _CARD_LENGTH)
     fields["cards"] = tuple(header[start : start + _CARD_LENGTH] for start in starts)
     fields["kind"] = _KINDS[fields["kind"]]
+    fields["checksums"] = _CHECKSUMS[fields["checksums"]]
     fields["shape"] = fields["shape"] or ()
     for name in ("dtype", "raw_dtype"):
         fields[name] = None if fields[name] == "none" else np.dtype(fields[name])
@@ -63,13 +68,15 @@ def _record(fields: dict[str, Any]) -> HDU:
     return HDU(**fields)
 
 
-def fits_info(path: Source) -> list[HDU]:
+def fits_info(path: Source, *, verify: bool = False) -> list[HDU]:
     """Describes every HDU of a file, given its path or its contents, without decoding pixels.
 
-    Damage after the first header ends the list with a warning.
+    Damage after the first header ends the list with a warning. `verify` checks the CHECKSUM and
+    DATASUM of every HDU that has them, and makes any damage a FormatError.
     """
+    verifying = reading_call(None, None, None, None, None)[:1] if verify else ()
     with opening(path) as source:
-        records, damage = _native.fits_info(source)
+        records, damage = _native.fits_info(source, *verifying)
     if damage is not None:
         warnings.warn(damage.decode(errors="backslashreplace"), stacklevel=2)
     return [_record(fields) for fields in records]
@@ -92,6 +99,7 @@ def read_fits(
     *,
     section: Section | None = None,
     raw: bool = False,
+    verify: bool = False,
     device: object = None,
     out: object = None,
     stream: object = None,
@@ -109,6 +117,8 @@ def read_fits(
             as in NumPy, but one that leaves the image or runs against its step is a ValueError.
             Only the tiles that it touches are read.
         raw: Ignore BSCALE, BZERO and BLANK. Quantized floats are restored all the same.
+        verify: First check the HDU's CHECKSUM and DATASUM, and raise FormatError on a mismatch.
+            An HDU that states neither passes: see `HDU.checksums`.
         device: "cpu", "cuda", "cuda:N", a torch.device or a CuPy device. None is where `out` is,
             or else the CPU.
         out: An array to fill: dense, in C order, and of the result's shape and type.
@@ -125,6 +135,6 @@ def read_fits(
     selector = _selector(hdu)
     call, view = reading_call(device, out, stream, threads, memory_limit, decompression_backend)
     with opening(path) as source:
-        memory, routes = _native.read_fits(call, source, selector, raw, view, section)
+        memory, routes = _native.read_fits(call, source, selector, raw, verify, view, section)
     image = out if memory is None else wrap(memory)
     return (image, ReadReport(*routes)) if report else image

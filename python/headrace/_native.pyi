@@ -62,12 +62,16 @@ def view_of_buffer(array: NDArray[Any], /) -> View | None: ...
 def view_of_capsule(capsule: object, /) -> View: ...
 
 # Files
-def fits_info(source: str | memoryview, /) -> tuple[list[dict[str, Any]], bytes | None]: ...
+def fits_header(cards: bytes, /) -> list[tuple[str, Any, str]]: ...
+def fits_info(
+    source: str | memoryview, verifying: _Call = ..., /
+) -> tuple[list[dict[str, Any]], bytes | None]: ...
 def read_fits(
     call: _Call,
     source: str | memoryview,
     hdu: tuple[int, str | None, int],
     raw: bool,
+    verify: bool,
     out: View | None,
     section: object,
     /,
@@ -77,6 +81,7 @@ def read_cutouts(
     source: str | memoryview,
     hdu: tuple[int, str | None, int],
     raw: bool,
+    verify: bool,
     out: View | None,
     boxes: object,
     /,

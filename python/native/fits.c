@@ -1,10 +1,6 @@
 /* Listing and reading FITS files. */
 #include "native.h"
 
-enum {
-    CARD_BYTES = 80
-};
-
 static hr_status source_open(const file_source *source, hr_fits **file, hr_error *error) {
     if (source->path != NULL) {
         return hr_fits_open(source->path, file, error);
@@ -24,7 +20,7 @@ static PyObject *blank_to_python(const hr_scalar *blank, hr_dtype dtype) {
 
 static PyObject *hdu_to_python(const hr_fits_hdu *hdu) {
     /* clang-format off */
-    return Py_BuildValue("{sL si ss sL sy# sK ss sN ss ss ss ss sN sK sd sd sN sN}",
+    return Py_BuildValue("{sL si ss sL sy# sK ss sN ss ss ss ss sN sK sd sd sN sN sK}",
         "index", (long long)hdu->index,
         "kind", (int)hdu->kind,
         "name", hdu->name,
@@ -42,20 +38,25 @@ static PyObject *hdu_to_python(const hr_fits_hdu *hdu) {
         "bscale", hdu->bscale,
         "bzero", hdu->bzero,
         "blank", blank_to_python(hdu->blank, hdu->dtype),
-        "raw_blank", blank_to_python(hdu->raw_blank, hdu->raw_dtype));
+        "raw_blank", blank_to_python(hdu->raw_blank, hdu->raw_dtype),
+        "checksums", (unsigned long long)hdu->checksums);
     /* clang-format on */
 }
 
 /* Returns (records, damage). Each header is read without the GIL: in a gzipped file that inflates
- * all the data before it. */
-static PyObject *list_hdus(hr_fits *file, PyObject *filename) {
+ * all the data before it. With a context to verify on, any damage is an exception. */
+static PyObject *list_hdus(hr_fits *file, PyObject *filename, hr_context *verifier) {
     PyObject *list = PyList_New(0);
     for (int64_t index = 0; list != NULL; index++) {
         native_call call = {.options = {.struct_size = sizeof call.options}};
         const hr_fits_hdu *hdu = NULL;
         call_begin(&call);
-        const hr_status status = hr_fits_hdu_at(file, index, &call.options, &hdu, &call.error);
-        const int damaged = index > 0 && (status == HR_ERROR_FORMAT || status == HR_ERROR_LIMIT);
+        hr_status status = hr_fits_hdu_at(file, index, &call.options, &hdu, &call.error);
+        if (status == HR_OK && verifier != NULL) {
+            status = hr_fits_verify(verifier, file, index, &call.options, &call.error);
+        }
+        const int damaged = index > 0 && verifier == NULL &&
+                            (status == HR_ERROR_FORMAT || status == HR_ERROR_LIMIT);
         const int ended = damaged || status == HR_ERROR_NOT_FOUND;
         const int proceed =
             call_end(&call, ended ? HR_OK : status, filename) && PyErr_CheckSignals() == 0;
@@ -71,17 +72,20 @@ static PyObject *list_hdus(hr_fits *file, PyObject *filename) {
     return NULL;
 }
 
-PyObject *native_fits_info(PyObject *module, PyObject *source) {
+PyObject *native_fits_info(PyObject *module, PyObject *arguments) {
     (void)module;
+    PyObject *source = NULL;
+    native_call verifying = {0};
     file_source input;
-    if (!source_acquire(source, &input)) {
+    if (!PyArg_ParseTuple(arguments, "O|O&", &source, parse_call, &verifying) ||
+        !source_acquire(source, &input)) {
         return NULL;
     }
     native_call call;
     hr_fits *file = NULL;
     call_begin(&call);
     const int opened = call_end(&call, source_open(&input, &file, &call.error), input.filename);
-    PyObject *list = opened ? list_hdus(file, input.filename) : NULL;
+    PyObject *list = opened ? list_hdus(file, input.filename, verifying.context) : NULL;
     hr_fits_close(file);
     source_release(&input);
     return list;
@@ -160,13 +164,15 @@ static PyObject *read_image(PyObject *module, PyObject *arguments, read_request 
     PyObject *last = NULL;
     PyObject *source = NULL;
     int raw = 0;
-    if (!PyArg_ParseTuple(arguments, "O&O(LzL)pO&O", parse_call, &call, &source, &request.index,
-                          &request.name, &request.version, &raw, parse_optional_view, &request.out,
-                          &last) ||
+    int verify = 0;
+    if (!PyArg_ParseTuple(arguments, "O&O(LzL)ppO&O", parse_call, &call, &source, &request.index,
+                          &request.name, &request.version, &raw, &verify, parse_optional_view,
+                          &request.out, &last) ||
         !source_acquire(source, &request.source)) {
         return NULL;
     }
     request.options.raw = raw;
+    request.options.verify = verify;
 
     hr_array *image = NULL;
     const int succeeded = run_read(&request, &call, &image);

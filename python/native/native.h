@@ -11,7 +11,8 @@
 #include <stdint.h>
 
 enum {
-    MAX_AXES = 64
+    MAX_AXES = 64,
+    CARD_BYTES = 80
 };
 
 typedef struct module_state {
@@ -197,7 +198,8 @@ PyObject *dlpack_export(shared_array *shared, int versioned, int copied);
     X(describe_device, METH_VARARGS)                                                               \
     X(device_of, METH_O)                                                                           \
     X(find, METH_VARARGS)                                                                          \
-    X(fits_info, METH_O)                                                                           \
+    X(fits_header, METH_VARARGS)                                                                   \
+    X(fits_info, METH_VARARGS)                                                                     \
     X(gpu_count, METH_NOARGS)                                                                      \
     X(h5ad_close, METH_O)                                                                          \
     X(h5ad_gene_names, METH_VARARGS)                                                               \

@@ -12,10 +12,6 @@
 
 #define DIGITS "0123456789"
 
-static int upper(char letter) {
-    return letter >= 'a' && letter <= 'z' ? letter - 'a' + 'A' : letter;
-}
-
 static size_t skip_blanks(const char *card, size_t at) {
     while (at < HR_CARD_BYTES && (card[at] == ' ' || card[at] == '\t' || card[at] == '\0')) {
         at++;
@@ -162,13 +158,17 @@ static bool parse_real(char *text, hr_number *number) {
     return end != text && *end == '\0' && isfinite(real);
 }
 
+bool hr_number_parse(char *text, hr_number *number) {
+    return parse_integer(text, number) || parse_real(text, number);
+}
+
 hr_status hr_card_number(const char *card, hr_number *value, hr_error *error) {
     if (card == NULL) {
         return HR_OK;
     }
     hr_card_text token = hr_card_string(card);
     hr_number number;
-    if (!parse_integer(token.text, &number) && !parse_real(token.text, &number)) {
+    if (!hr_number_parse(token.text, &number)) {
         return bad_value(card, "a number", error);
     }
     *value = number;
@@ -243,7 +243,7 @@ hr_status hr_card_logical(const char *card, bool *value, hr_error *error) {
     if (!hr_same_name(token.text, "T") && !hr_same_name(token.text, "F")) {
         return bad_value(card, "T or F", error);
     }
-    *value = upper(token.text[0]) == 'T';
+    *value = hr_upper(token.text[0]) == 'T';
     return HR_OK;
 }
 
@@ -257,7 +257,7 @@ hr_status hr_header_require(hr_header *header, const char *keyword, int64_t leas
 }
 
 bool hr_same_name(const char *a, const char *b) {
-    while (*a != '\0' && upper(*a) == upper(*b)) {
+    while (*a != '\0' && hr_upper(*a) == hr_upper(*b)) {
         a++;
         b++;
     }

@@ -57,8 +57,15 @@ hr_card_text hr_card_string(const char *card);
 HR_NODISCARD hr_status hr_header_require(hr_header *header, const char *keyword, int64_t least,
                                          int64_t most, int64_t *value, hr_error *error);
 
+/* False if the text, which it may change, is no finite number. */
+bool hr_number_parse(char *text, hr_number *number);
+
 /* False if the number is no int64_t. */
 bool hr_number_to_int64(const hr_number *number, int64_t *value);
+
+HR_INLINE int hr_upper(char letter) {
+    return letter >= 'a' && letter <= 'z' ? letter - 'a' + 'A' : letter;
+}
 
 /* Compares as FITS does names: without regard to ASCII case or trailing blanks. */
 bool hr_same_name(const char *a, const char *b);

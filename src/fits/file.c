@@ -220,8 +220,8 @@ static void set_not_found(const hr_fits *file, const char *missing, hr_error *er
     hr_error_prefix(error, "%s", file->name);
 }
 
-static hr_status hdu_at(hr_fits *file, int64_t index, const hr_watch *watch, const hr_hdu **hdu,
-                        hr_error *error) {
+hr_status hr_fits_any_hdu(hr_fits *file, int64_t index, const hr_watch *watch, const hr_hdu **hdu,
+                          hr_error *error) {
     if (index < 0) {
         return HR_FAIL(error, HR_ERROR_ARGUMENT, "the HDU index %" PRId64 " is negative", index);
     }
@@ -255,7 +255,7 @@ hr_status hr_fits_hdu_at(hr_fits *file, int64_t index, const hr_options *options
     hr_watch watch;
     HR_TRY(begin_lookup(file, options, hdu, &watch, error));
     const hr_hdu *found = NULL;
-    HR_TRY(hdu_at(file, index, &watch, &found, error));
+    HR_TRY(hr_fits_any_hdu(file, index, &watch, &found, error));
     *hdu = &found->info;
     return HR_OK;
 }
@@ -302,7 +302,7 @@ hr_status hr_fits_readable_image(hr_fits *file, int64_t index, const hr_watch *w
     if (file == NULL) {
         return HR_FAIL(error, HR_ERROR_ARGUMENT, "the file is NULL");
     }
-    HR_TRY(hdu_at(file, index, watch, hdu, error));
+    HR_TRY(hr_fits_any_hdu(file, index, watch, hdu, error));
     const hr_fits_kind kind = (*hdu)->info.kind;
     hr_status status = (*hdu)->problem.status;
     if (kind != HR_FITS_IMAGE) {

@@ -2,6 +2,7 @@
 #ifndef HR_FITS_FILE_H
 #define HR_FITS_FILE_H
 
+#include "context/call.h"
 #include "fits/hdu.h"
 
 #include <pthread.h>
@@ -22,6 +23,14 @@ struct hr_fits {
 /* Waits for the turn, telling the watch meanwhile. Only a success is followed by an end. */
 HR_NODISCARD hr_status hr_fits_begin_turn(hr_fits *file, const hr_watch *watch, hr_error *error);
 void hr_fits_end_turn(hr_fits *file);
+
+/* Finds HDU `index`, of whatever kind. */
+HR_NODISCARD hr_status hr_fits_any_hdu(hr_fits *file, int64_t index, const hr_watch *watch,
+                                       const hr_hdu **hdu, hr_error *error);
+
+/* Checks the HDU's CHECKSUM and DATASUM, if it has them. A sequential source needs the turn. */
+HR_NODISCARD hr_status hr_hdu_verify(const hr_call *call, hr_source *source, const hr_hdu *hdu,
+                                     const hr_watch *watch);
 
 /* Finds HDU `index`, which must be an image whose pixels can be read. */
 HR_NODISCARD hr_status hr_fits_readable_image(hr_fits *file, int64_t index, const hr_watch *watch,

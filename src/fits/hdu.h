@@ -125,4 +125,7 @@ HR_NODISCARD hr_status hr_hdu_describe_compression(hr_hdu *hdu, hr_error *error)
 /* compression.c: the tile's fastest extent above 1, or 1; 0 if HCOMPRESS could not state it. */
 uint32_t hr_hdu_tile_columns(const hr_hdu *hdu, uint64_t index);
 
+/* checksum.c: the sums that the header states, as in hr_fits_hdu. */
+uint64_t hr_hdu_checksums(const hr_hdu *hdu);
+
 #endif

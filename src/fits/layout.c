@@ -119,6 +119,7 @@ hr_status hr_hdu_describe(hr_hdu *hdu, hr_error *error) {
     info->quantization = "";
 
     read_name(hdu);
+    info->checksums = hr_hdu_checksums(hdu);
 
     info->kind = HR_FITS_IMAGE;
     HR_TRY(measure_data(hdu, error));

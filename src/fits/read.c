@@ -11,6 +11,7 @@ typedef struct reading {
     hr_fits *file;
     const hr_hdu *hdu;
     bool raw;
+    bool verify;
     const hr_section *section; /* at most one of these two */
     const hr_cutouts *cutouts;
     const hr_view *out;
@@ -74,6 +75,11 @@ static hr_status load(reading *self, hr_planner *planner) {
 static hr_status load_and_verify(reading *self) {
     hr_fits *file = self->file;
     hr_error *error = self->call.error;
+    if (self->verify) {
+        HR_TRY(hr_fits_blame(file, self->hdu->info.index,
+                             hr_hdu_verify(&self->call, file->source, self->hdu, &self->watch),
+                             error));
+    }
     hr_planner planner;
     hr_status status = (is_partial(self) ? hr_planner_init_for_some : hr_planner_init)(
         &planner, file->source, self->hdu, self->raw, &self->watch, error);
@@ -118,6 +124,7 @@ static hr_status read_image(hr_context *context, hr_fits *file, int64_t index,
                     .section = wanted.section,
                     .cutouts = cutouts,
                     .raw = wanted.raw != 0,
+                    .verify = wanted.verify != 0,
                     .out = out,
                     .array = array,
                     .report = {.struct_size = sizeof self.report}};
