@@ -13,7 +13,7 @@ HR_DEVICE void gather_unit(const hr_gather_params &params, uint64_t number, uint
     const Pixel *__restrict__ pool = static_cast<const Pixel *>(params.pool.pixels);
     Pixel *__restrict__ result = static_cast<Pixel *>(params.result);
     uint32_t lanes = HR_WARP; /* for each row */
-    while (lanes > 1 && lanes * PIXELS_FOR_LANE > unit.column_end - unit.column) {
+    while (lanes > 1 && lanes > (unit.column_end - unit.column) / PIXELS_FOR_LANE) {
         lanes /= 2;
     }
     for (uint64_t at = unit.row + lane / lanes; at < unit.row_end; at += HR_WARP / lanes) {

@@ -194,7 +194,7 @@ hr_status hr_section_shape(const hr_section *section, int32_t image_ndim,
     uint64_t pixels = 0;
     HR_TRY(hr_shape_check(HR_UINT8, image_ndim, image_shape, &pixels, error));
     const hr_view image = {.ndim = image_ndim, .shape = image_shape};
-    const hr_section whole = {0};
+    const hr_section whole = {&whole_axis, 0};
     hr_resolved resolved;
     HR_TRY(hr_section_resolve(section != NULL ? section : &whole, &image, &resolved, error));
     *ndim = resolved.ndim;

@@ -68,6 +68,21 @@ def test_seeded_boxes_of_differing_shapes(device):
         assert tiles_read(report) == len(touched(shape, tile, sections))
 
 
+def test_seeded_boxes_that_take_several_rounds(device):
+    """Under the least limit, the larger of these tiles do not fit the pool."""
+    random = np.random.default_rng(4)
+    for case in range(SCALE * (12 if device == "cpu" else 3)):
+        ndim = random.integers(1, 5)
+        shape = np.ceil(200_000 ** random.dirichlet(np.full(ndim, 3))).astype(int)
+        image = noise(shape, "i8", case)
+        tile = -(-shape // random.integers(1, 5, ndim)) if case % 4 else None
+        file = plain(image) if tile is None else in_tiles(image, tile, ZCMPTYPE="NOCOMPRESS")
+        sections = [random_section(random, shape, tile) for _ in range(4)] + [s_[:0], s_[::-2]]
+        parts = hr.read_cutouts(file, sections, device=device, memory_limit=LEAST_LIMIT)
+        for part, section in zip(parts, sections, strict=True):
+            assert np.array_equal(on_host(part), image[section]), (case, section)
+
+
 def test_a_part_outlives_the_list(device):
     last = hr.read_cutouts(FILE, np.array([[[0, 3], [0, 3]], [[5, 9], [1, 3]]]), device=device)[-1]
     gc.collect()
