@@ -171,7 +171,7 @@ def test_datasets_are_paired_by_path(cli, tmp_path):
     cli("diff", "a.fits", "b.h5", "--dataset-b=x", cwd=tmp_path)
 
 
-@pytest.mark.parametrize("twin", ["gzip1_wide", "rice_no_bytepix"])
+@pytest.mark.parametrize("twin", ["gzip1_wide", "rice_no_bytepix", "hcompress", "plio"])
 def test_real_twins(cli, corpus, twin):
     cli("diff", corpus / "fits/m13_plain.fits", corpus / f"fits/m13_{twin}.fits")
 
@@ -179,3 +179,19 @@ def test_real_twins(cli, corpus, twin):
 def test_diff_takes_two_files(cli, mosaic):
     assert "two files, not 1" in cli("diff", mosaic, status=2).stderr
     assert "No such file" in cli("diff", mosaic, "missing", status=2).stderr
+
+
+@pytest.mark.parametrize("command", [["diff", "a.fits"], ["preview", "-o", "a.png"]])
+def test_the_options_of_a_read_apply(cli, tmp_path, command, gpu):
+    def run(*options, status=0):
+        return cli(*command, "b.fits", *options, cwd=tmp_path, status=status).stderr
+
+    fits.HDUList(packed(noise((9, 9), "i2"))).writeto(tmp_path / "a.fits", checksum=True)
+    contents = (tmp_path / "a.fits").read_bytes()
+    (tmp_path / "b.fits").write_bytes(contents)
+    assert run("--verify", "--section=2:5", "--decompression-backend=cuda", "--device", gpu) == ""
+    assert "hardware" in run("--decompression-backend=hardware", "--device=cpu", status=2)
+
+    (tmp_path / "b.fits").write_bytes(contents.replace(b"COMPRESSED_IMAGE", b"COMPRESSED_IMAGF"))
+    assert run() == ""
+    assert "CHECKSUM" in run("--verify", status=2)

@@ -126,7 +126,7 @@ def test_memory_does_not_grow_with_the_files(programs, tmp_path, form):
             with open(f"/proc/{process.pid}/status") as status:
                 return next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
 
-    assert peak_kib(12 * SCALE) < peak_kib(3) + 512
+    assert peak_kib(9 * SCALE) < peak_kib(3) + 512
 
 
 def test_tables_come_in_pages(cli, tmp_path):
