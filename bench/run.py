@@ -27,7 +27,7 @@ from suite import HERE
 from targets import WORKLOADS
 
 GPU_PARTS = ("read", "decode", "nvcomp", "stats", "ops", *cell_suite.GPU_PARTS)
-PARTS = (*GPU_PARTS, "cpu", "memory", "cpu-ops", "cutouts", *cell_suite.OTHER_PARTS)
+PARTS = (*GPU_PARTS, "cpu", "memory", "cpu-ops", "cutouts", "codecs", *cell_suite.OTHER_PARTS)
 DESCRIBE_DEVICES = """
 import headrace as hr, json
 print(json.dumps([hr.__version__, [device.name for device in hr.devices()]]))
@@ -121,6 +121,10 @@ class Suite(cell_suite.CellSuite):
     def run_cutouts(self) -> None:
         devices = "--devices=cpu,cuda" if self.has_gpu else "--devices=cpu"
         self.measure("cutouts", [sys.executable, HERE / "cutouts.py", self.args.data, devices])
+
+    def run_codecs(self) -> None:
+        device = "--device=cuda" if self.has_gpu else "--device=cpu"
+        self.measure("codecs", [sys.executable, HERE / "host_codecs.py", device])
 
     def run_memory(self) -> None:
         bands = max(1, round(self.args.large_gb * 1e9 / make_large.BAND_BYTES))

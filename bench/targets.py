@@ -88,6 +88,25 @@ def cutout_targets() -> list[Target]:
     ]
 
 
+def codec_targets() -> list[Target]:
+    names = ("hcompress", "hcompress-smooth", "hcompress-float", "plio", "plio-dense")
+    pairs = (
+        ("one", "cfitsio", 1),
+        ("one", "fitsio", 1),
+        ("two", "one", None),
+        ("all", "one", None),
+        ("cuda", "one", None),
+    )
+    return [
+        Target(f"codecs.{name}.{ours}", f"codecs.{name}.{base}", speedup=True, at_least=least)
+        for name in names
+        for ours, base, least in pairs
+    ] + [
+        Target(f"codecs.verify.{ours}", "codecs.verify.fitsio", speedup=True)
+        for ours in ("one", "all")
+    ]
+
+
 def stats_targets() -> list[Target]:
     return [
         Target(f"stats.{caller}.{start}", "stats.float32.read", speedup=True, at_least=0.9)
@@ -128,6 +147,7 @@ def judge(target: Target, figures: dict[str, Figure]) -> Row:
 def rows(parts: list[str], figures: dict[str, Figure], more: list[Target]) -> list[Row]:
     targets = read_targets() + decode_targets() + cpu_targets() + stats_targets() + memory_targets()
     targets += cutout_targets()
+    targets += codec_targets()
     targets += more
     return [judge(target, figures) for target in targets if target.figure.split(".")[0] in parts]
 

@@ -101,6 +101,13 @@ static void faults_in_a_streamed_tile(void **state) {
     fail_every_call(test_plan_sample(0, 1, 1000, 1U << HR_CODEC_RICE), 1, 0, STANDIN_ANY_CALL);
 }
 
+static void faults_in_packed_tiles(void **state) {
+    (void)state;
+    test_need_standin();
+    fail_every_call(test_plan_sample(0, 4, 50, 1U << HR_CODEC_PLIO | 1U << HR_CODEC_NONE), 2, 0,
+                    STANDIN_ANY_CALL);
+}
+
 static void faults_on_a_device_without_pools(void **state) {
     (void)state;
     test_need_standin().offer_pools(false);
@@ -122,6 +129,7 @@ int main(void) {
         cmocka_unit_test(faults_of_each_kind),
         cmocka_unit_test(faults_among_several_readers_and_streams),
         cmocka_unit_test(faults_in_a_streamed_tile),
+        cmocka_unit_test(faults_in_packed_tiles),
         cmocka_unit_test(faults_on_a_device_without_pools),
         cmocka_unit_test(faults_around_the_decompression_engine),
     };

@@ -186,6 +186,27 @@ static void progress_and_cancelling(hr_context *context) {
     test_plan_free(&plan);
 }
 
+static void many_tiles_from_cpu_threads_share_a_launch(hr_context *context) {
+    const test_standin standin = test_need_standin();
+    const uint64_t before = standin.launches("hr_restore_tiles");
+    test_plan plan = test_plan_sample(1, 1000, 9, 1U << HR_CODEC_PLIO);
+    const test_outcome outcome = test_plan_load(context, &plan, NULL, 2);
+    assert_int_equal(outcome.status, HR_OK);
+    assert_int_equal(outcome.report.cpu_tiles, 1000);
+    assert_int_equal(standin.launches("hr_restore_tiles") - before, 1);
+    test_plan_free(&plan);
+}
+
+static void tiles_for_cpu_threads_among_others_in_many_windows(hr_context *context) {
+    test_plan plan = test_plan_sample(2, 1500, 7, 1U << HR_CODEC_PLIO | 1U << HR_CODEC_RICE);
+    scatter(&plan, &(test_random){2}, 9000);
+    const hr_options options = options_of(3, LEAST_LIMIT);
+    assert_int_equal(test_plan_load(context, &plan, &options, 0).status, HR_OK);
+    plan.tiles[1401].size -= 2;
+    test_plan_assert_refused(context, &plan, &options, 1401);
+    test_plan_free(&plan);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_ON_BOTH(tiles_in_any_order_with_gaps_and_shared_bytes),
@@ -196,6 +217,8 @@ int main(void) {
         TEST_ON_BOTH(a_limit_too_small_to_work_in_is_refused),
         TEST_ON_BOTH(a_short_file_names_the_first_missing_tile),
         TEST_ON_BOTH(progress_and_cancelling),
+        TEST_ON_GPU(many_tiles_from_cpu_threads_share_a_launch),
+        TEST_ON_BOTH(tiles_for_cpu_threads_among_others_in_many_windows),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

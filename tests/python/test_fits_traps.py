@@ -3,6 +3,7 @@
 import gzip
 import io
 import locale
+import os
 import subprocess
 import zlib
 
@@ -122,6 +123,33 @@ def test_shared_bytes_may_give_more_than_any_codec_could():
         (99, row.size), "u1", {"COMPRESSED_DATA": ("PB", [(len(heap), 0)] * 99)}, heap=heap
     )
     assert_same(read(gzip.compress(contents)), np.tile(row, (99, 1)))
+
+
+@pytest.mark.parametrize("whole", [False, True], ids=["its_end", "whole"])
+def test_a_cube_of_several_gigabytes(device, whole):
+    """Its planes share one stream, but for the last, which lies past 2^31 pixels."""
+    if whole and (device != "cpu" or "HEADRACE_TEST_SCALE" not in os.environ):
+        pytest.skip("all 4.3 GB are read only on the CPU, and under HEADRACE_TEST_SCALE")
+    shape = (8300, 512, 512)
+    plane = np.arange(512 * 512).reshape(512, 512) // 8192
+    first, last = gzip_1(plane.astype("i2")), gzip_1(-plane.astype("i2"))
+
+    def cube(ending):
+        cells = {"COMPRESSED_DATA": ("1PB", [(len(first), 0)] * (shape[0] - 1) + [ending])}
+        return table(shape, "i2", cells, heap=first, ZTILE2=512)
+
+    section = None if whole else np.s_[-2:]
+    found = read(cube(last), device=device, section=section)
+    assert_same(found[-2:], np.array([plane, -plane], "i2"))
+    with pytest.raises(hr.FormatError, match="tile 8299: corrupt data"):
+        read(cube(last[:-9]), device=device, section=section)
+
+
+def test_one_nan_leaves_the_rest_of_its_rice_tile(tmp_path, device):
+    image = FLOATS.copy()
+    image[1, 7] = np.nan
+    fitsio.write(tmp_path / "a.fits", image.copy(), compress="RICE_1", qlevel=64, dither_seed=1)
+    np.testing.assert_allclose(read(tmp_path / "a.fits", device=device), image, atol=0.2)
 
 
 @pytest.mark.parametrize("form", ["1PB", "1QB"])

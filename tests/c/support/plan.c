@@ -5,6 +5,7 @@
 #include "support/gpu.h"
 #include "support/rice_encoder.h"
 
+#include <endian.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -57,12 +58,26 @@ void test_plan_store(test_plan *plan, uint64_t index, hr_codec codec, test_bytes
     free(encoded.data);
 }
 
+/* The old header, and then for each value an instruction that sets it and one that stores it. */
+static test_bytes plio_encode(const int16_t *values, size_t count) {
+    test_bytes encoded = {0};
+    test_bytes_add(&encoded, (uint16_t[]){0, 0, htobe16((uint16_t)(3 + 3 * count))}, 6);
+    for (const int16_t *value = values; value < values + count; value++) {
+        const uint16_t words[] = {htobe16(0x1000 | (*value & 0xFFF)),
+                                  htobe16((uint16_t)(*value >> 12)), htobe16(0x4001)};
+        test_bytes_add(&encoded, words, sizeof words);
+    }
+    return encoded;
+}
+
 void test_plan_encode(test_plan *plan, uint64_t index, hr_codec codec, const void *values) {
     const uint32_t width = plan->tiles[index].widths;
     const size_t count = plan->tiles[index].count;
     test_bytes encoded = {0};
     if (codec == HR_CODEC_NONE) {
         test_bytes_add(&encoded, values, count * width);
+    } else if (codec == HR_CODEC_PLIO) {
+        encoded = plio_encode(values, count);
     } else if (codec == HR_CODEC_RICE) {
         const test_bits bits =
             test_rice_encode(values, count, width, plan->format.rice_block, TEST_RICE_SHORTEST);
@@ -79,10 +94,10 @@ test_plan test_plan_sample(uint64_t seed, uint64_t rows, uint64_t columns, uint3
     const test_bytes sky = test_bytes_sample(&(test_random){seed}, TEST_SKY, plan.expected.size);
     memcpy(plan.expected.data, sky.data, sky.size);
     free(sky.data);
-    uint32_t codec = HR_CODEC_DEFLATE;
+    uint32_t codec = HR_CODEC_PLIO;
     for (uint64_t row = 0; row < rows; row++) {
         do {
-            codec = (codec + 1) % (HR_CODEC_DEFLATE + 1);
+            codec = (codec + 1) % (HR_CODEC_PLIO + 1);
         } while ((codecs >> codec & 1) == 0);
         test_plan_encode(&plan, row, codec, plan.expected.data + row * columns * sizeof(int16_t));
     }

@@ -27,7 +27,7 @@ void test_plan_free(test_plan *plan);
 /* Appends a tile's bytes to the file, and frees them. */
 void test_plan_store(test_plan *plan, uint64_t index, hr_codec codec, test_bytes encoded);
 
-/* Encodes and stores a tile's values, which have its one width. */
+/* Encodes and stores a tile's values, which have its one width: for PLIO, two bytes. */
 void test_plan_encode(test_plan *plan, uint64_t index, hr_codec codec, const void *values);
 
 /* Rows of int16 sky. They take in turn the codecs whose bits are set in `codecs`. */

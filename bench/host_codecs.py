@@ -1,6 +1,6 @@
-"""Time HCOMPRESS and PLIO beside CFITSIO, and print figures as the native benchmarks do.
+"""Time HCOMPRESS, PLIO and checksums beside CFITSIO, and print figures as the native benchmarks do.
 
-    codecs_cpu.py [--side N] [--runs N] [--device cuda] [NAME...]
+    host_codecs.py [--side N] [--runs N] [--device cuda] [NAME...]
 
 The images are generated, written by fitsio, and compared with what it reads back.
 """
@@ -9,6 +9,7 @@ import argparse
 import os
 import tempfile
 import time
+import timeit
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -66,6 +67,19 @@ def time_read(name: str, read: Reader, path: str, expected: np.ndarray, runs: in
     report(name, median(times), f"{median(times) * 1e6 / expected.size:.2f} ns a pixel")
 
 
+def time_verifying(folder: str, side: int, runs: int) -> None:
+    """Each raises if a sum is wrong. A read of one pixel adds nothing to the time."""
+    path = str(Path(folder, "summed.fits"))
+    with fitsio.FITS(path, "rw") as file:
+        file.write(np.random.default_rng(2).random((4, side, side), np.float32))
+        file[0].write_checksum()
+        ours = partial(hr.read_fits, path, section=(0, 0, slice(1)), verify=True)
+        checks = {"fitsio": file[0].verify_checksum, "one": partial(ours, threads=1), "all": ours}
+        for name, verify in checks.items():
+            ms = median(timeit.repeat(verify, number=1, repeat=runs)) * 1e3
+            report(f"verify.{name}", ms, f"{16e-6 * side**2 / ms:.1f} GB/s")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("names", nargs="*")
@@ -90,6 +104,8 @@ def main() -> None:
                 if read is not None:
                     runs = args.runs if name in peers else 3 * args.runs
                     time_read(f"{workload}.{name}", read, path, expected, runs)
+        if not args.names or "verify" in args.names:
+            time_verifying(folder, args.side, args.runs)
 
 
 if __name__ == "__main__":
