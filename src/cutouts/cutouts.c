@@ -1,10 +1,9 @@
 /* Work is done in rounds: one load of as many tiles as the pool holds, which may be those of many
- * images, and then a gather for each image. */
+ * images, and then one gather. */
 #include "cutouts/cutouts.h"
 
 #include "core/error.h"
 #include "cutouts/cutter.h"
-#include "cutouts/gather.h"
 #include "loader/crew.h"
 
 #include <stdlib.h>
@@ -22,7 +21,7 @@
 typedef struct cutting {
     const hr_call *call;
     hr_read_report *report;
-    uint64_t table_memory; /* for the cutters, and again for a gatherer */
+    uint64_t table_memory; /* for the cutters, and again for a gather */
     uint64_t pool_memory;
     void *pool;
     uint64_t pool_bytes;
@@ -123,20 +122,17 @@ static hr_status load_round(cutting *self) {
     return HR_OK;
 }
 
-static hr_status gather_from(cutting *self, const hr_cutter *cutter, bool is_long) {
-    const hr_call call = round_call(self);
-    hr_gatherer gatherer;
-    hr_status status = hr_gatherer_open(&gatherer, &call, cutter->job.boxes, &cutter->tiling,
-                                        cutter->job.result, self->table_memory);
-    if (status == HR_OK && is_long) {
-        status = hr_cut_long_tile(&call, cutter, &gatherer, self->report);
-    } else if (status == HR_OK) {
-        hr_region region;
-        const hr_tile_pool pool = hr_cutter_pool(cutter, destination(self, cutter), &region);
-        status = hr_gather(&gatherer, &pool, &region);
+static hr_status gather_round(cutting *self) {
+    hr_gather_job jobs[MOST_ROUND_IMAGES];
+    size_t count = 0;
+    for (size_t k = 0; k < self->count; k++) {
+        const hr_cutter *cutter = self->cutters[k];
+        if (!cutter->is_direct) {
+            jobs[count++] = hr_cutter_gather_job(cutter, destination(self, cutter));
+        }
     }
-    hr_gatherer_close(&gatherer);
-    return status;
+    const hr_call call = round_call(self);
+    return count > 0 ? hr_gather(&call, jobs, count, self->table_memory) : HR_OK;
 }
 
 static void clear_round(cutting *self) {
@@ -154,9 +150,7 @@ static void clear_round(cutting *self) {
 static hr_status finish_round(cutting *self) {
     if (self->count > 0) {
         HR_TRY(load_round(self));
-    }
-    for (size_t k = 0; k < self->count; k++) {
-        HR_TRY(self->cutters[k]->is_direct ? HR_OK : gather_from(self, self->cutters[k], false));
+        HR_TRY(gather_round(self));
     }
     clear_round(self);
     return HR_OK;
@@ -199,7 +193,8 @@ static hr_status cut_long_tile(cutting *self, uint64_t image_begin) {
     hr_cutter_plan_pooled(self->current, 1);
     note_progress(self, image_begin);
     HR_TRY(approach(self, self->current));
-    return gather_from(self, self->current, true);
+    const hr_call call = round_call(self);
+    return hr_cut_long_tile(&call, self->current, self->table_memory, self->report);
 }
 
 static hr_status plan_some(cutting *self, uint64_t image_begin) {

@@ -141,14 +141,14 @@ void hr_cutter_plan_pooled(hr_cutter *cutter, uint64_t most) {
                  (const int64_t[]){1, pixels});
 }
 
-hr_tile_pool hr_cutter_pool(const hr_cutter *cutter, const void *pixels, hr_region *region) {
+hr_gather_job hr_cutter_gather_job(const hr_cutter *cutter, const void *pixels) {
     const uint64_t first = true_number(cutter, 0);
     const uint64_t last = true_number(cutter, cutter->slot_count - 1);
-    hr_tiling_region(&cutter->tiling, first, last, region);
-    return (hr_tile_pool){.pixels = pixels,
-                          .first = cutter->first_slot * cutter->tiling.tile_pixels,
-                          .count = cutter->slot_count * cutter->tiling.tile_pixels,
-                          .slots = cutter->touched.slots + (first - cutter->touched.first),
-                          .first_tile = first,
-                          .tile_count = last - first + 1};
+    const hr_tile_pool pool = {.pixels = pixels,
+                               .first = cutter->first_slot * cutter->tiling.tile_pixels,
+                               .count = cutter->slot_count * cutter->tiling.tile_pixels,
+                               .slots = cutter->touched.slots + (first - cutter->touched.first),
+                               .first_tile = first,
+                               .tile_count = last - first + 1};
+    return (hr_gather_job){cutter->job.boxes, &cutter->tiling, pool, cutter->job.result};
 }

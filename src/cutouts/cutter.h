@@ -3,6 +3,7 @@
 #define HR_CUTOUTS_CUTTER_H
 
 #include "cutouts/cutouts.h"
+#include "cutouts/gather.h"
 #include "cutouts/touched.h"
 
 typedef struct hr_cutter {
@@ -39,13 +40,12 @@ HR_INLINE bool hr_cutter_has_unplanned(const hr_cutter *cutter) {
     return cutter->first_slot + cutter->slot_count < cutter->touched.count;
 }
 
-/* The planned slots, in a pool that has them whole from `pixels` on, and their region. */
-hr_tile_pool hr_cutter_pool(const hr_cutter *cutter, const void *pixels, hr_region *region);
+/* The gather from a pool that has the planned slots whole, from `pixels` on. */
+hr_gather_job hr_cutter_gather_job(const hr_cutter *cutter, const void *pixels);
 
 /* long_tile.c: cuts from the one planned tile, which the pool cannot hold, while the calling thread
- * decodes it. */
-struct hr_gatherer;
+ * decodes it. `memory` is for hr_gather. */
 HR_NODISCARD hr_status hr_cut_long_tile(const hr_call *call, const hr_cutter *cutter,
-                                        struct hr_gatherer *gatherer, hr_read_report *report);
+                                        uint64_t memory, hr_read_report *report);
 
 #endif

@@ -33,27 +33,29 @@ typedef struct hr_tile_pool {
     uint64_t tile_count;
 } hr_tile_pool;
 
+/* One image's side of a gather. */
+typedef struct hr_gather_source {
+    void *result;
+    hr_tile_pool pool;
+    hr_tiling tiling;
+} hr_gather_source;
+
 /* A selection, packed: only the image's own number of spans follows it. */
 typedef struct hr_cut {
+    const hr_gather_source *source;
     uint64_t first_unit;
     int64_t origin;
 } hr_cut;
 
 typedef struct hr_gather_params {
-    void *result;
-    hr_tile_pool pool;
     const uint8_t *cuts;
+    uint64_t cut_bytes; /* from one to the next */
     uint64_t cut_count;
     uint64_t unit_count;
-    hr_tiling tiling;
 } hr_gather_params;
 
-HR_INLINE size_t hr_cut_bytes(const hr_tiling *tiling) {
-    return sizeof(hr_cut) + tiling->ndim * sizeof(hr_span);
-}
-
 HR_INLINE const hr_cut *hr_cut_at(const hr_gather_params *params, uint64_t index) {
-    return (const hr_cut *)(params->cuts + index * hr_cut_bytes(&params->tiling));
+    return (const hr_cut *)(params->cuts + index * params->cut_bytes);
 }
 
 HR_INLINE const hr_span *hr_cut_spans(const hr_cut *cut) {
@@ -100,8 +102,8 @@ typedef struct hr_unit {
     uint64_t column_end;
 } hr_unit;
 
-HR_INLINE hr_unit hr_cut_unit(const hr_tiling *tiling, const hr_cut *cut, uint64_t number) {
-    const hr_units units = hr_units_of(hr_cut_spans(cut), tiling->ndim);
+HR_INLINE hr_unit hr_cut_unit(const hr_cut *cut, uint64_t number) {
+    const hr_units units = hr_units_of(hr_cut_spans(cut), cut->source->tiling.ndim);
     const uint64_t own = number - cut->first_unit;
     const uint64_t row = own / units.strips * units.rows_each;
     const uint64_t column = own % units.strips * HR_UNIT_PIXELS;
@@ -117,7 +119,8 @@ typedef struct hr_row {
     int64_t to;    /* in the result */
 } hr_row;
 
-HR_INLINE hr_row hr_cut_row(const hr_tiling *tiling, const hr_cut *cut, uint64_t number) {
+HR_INLINE hr_row hr_cut_row(const hr_cut *cut, uint64_t number) {
+    const hr_tiling *tiling = &cut->source->tiling;
     hr_row row = {0, 0, cut->origin};
     uint64_t tiles = tiling->axis[tiling->ndim - 1].tiles;
     uint64_t lines = 1;
@@ -148,17 +151,17 @@ typedef struct hr_row_part {
 
 #define HR_NOT_IN_POOL ((uint64_t)1 << 62)
 
-HR_INLINE hr_row_part hr_row_part_at(const hr_gather_params *params, const hr_row *row,
+HR_INLINE hr_row_part hr_row_part_at(const hr_gather_source *source, const hr_row *row,
                                      uint64_t column) {
-    const hr_tile_pool *pool = &params->pool;
-    const hr_tiling_axis *across = &params->tiling.axis[params->tiling.ndim - 1];
+    const hr_tile_pool *pool = &source->pool;
+    const hr_tiling_axis *across = &source->tiling.axis[source->tiling.ndim - 1];
     const uint64_t tile = column / across->tile;
     const uint64_t start = tile * across->tile;
     const uint64_t width = hr_min_u64(across->tile, across->extent - start);
     const uint64_t entry = row->tile + tile - pool->first_tile;
     hr_row_part part = {HR_NOT_IN_POOL, start + width, width};
     if (entry < pool->tile_count) {
-        part.base = pool->slots[entry] * params->tiling.tile_pixels - pool->first +
+        part.base = pool->slots[entry] * source->tiling.tile_pixels - pool->first +
                     row->line * width - start;
     }
     return part;

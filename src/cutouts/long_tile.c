@@ -6,7 +6,6 @@
 #include "codecs/host_decoder.h"
 #include "codecs/tile_stream.h"
 #include "core/error.h"
-#include "cutouts/gather.h"
 #include "loader/crew.h"
 #include "ops/result.h"
 
@@ -20,7 +19,7 @@
 typedef struct long_cut {
     const hr_call *call;
     const hr_cutter *cutter;
-    hr_gatherer *gatherer;
+    uint64_t gather_memory;
     hr_tile tile;
     hr_tile_stream *stream;
     hr_host_decoder decoder;
@@ -102,15 +101,13 @@ static hr_status gather_held(long_cut *self) {
                                                self->held * tiling->pixel_bytes, HR_HOST_TO_DEVICE,
                                                call->stream, call->error)));
     }
-    hr_region region;
-    hr_tile_pool pool =
-        hr_cutter_pool(self->cutter, self->on_gpu != NULL ? self->on_gpu : self->pixels, &region);
-    hr_region_narrow(&region, tiling->ndim, self->first, self->first + self->held - 1);
-    pool.first += self->first;
-    pool.count = self->held;
+    hr_gather_job job =
+        hr_cutter_gather_job(self->cutter, self->on_gpu != NULL ? self->on_gpu : self->pixels);
+    job.pool.first += self->first;
+    job.pool.count = self->held;
     self->first += self->held;
     self->held = 0;
-    HR_TRY(hr_gather(self->gatherer, &pool, &region));
+    HR_TRY(hr_gather(call, &job, 1, self->gather_memory));
     return hr_call_progress(call, self->first, tiling->tile_pixels, call->error);
 }
 
@@ -149,12 +146,12 @@ static hr_status cut_with_buffers(long_cut *self, uint64_t bytes) {
     return stream_through(self);
 }
 
-hr_status hr_cut_long_tile(const hr_call *call, const hr_cutter *cutter, hr_gatherer *gatherer,
+hr_status hr_cut_long_tile(const hr_call *call, const hr_cutter *cutter, uint64_t memory,
                            hr_read_report *report) {
     const hr_plan *plan = &cutter->plan;
     const uint64_t bytes =
         hr_max_u64(LEAST_BUFFER_BYTES, hr_min_u64(call->host_limit / 8, MOST_BUFFER_BYTES));
-    long_cut self = {.call = call, .cutter = cutter, .gatherer = gatherer};
+    long_cut self = {.call = call, .cutter = cutter, .gather_memory = memory};
     hr_status status = plan->describe(plan->planner, 0, 1, &self.tile, call->error);
     if (status != HR_OK) {
         hr_name_image(plan, call->error);

@@ -146,15 +146,15 @@ static void small_limits_keep_the_pixels_and_the_progress(hr_context *context) {
     }
 }
 
-static void many_boxes_take_one_gather(hr_context *context) {
+static void many_boxes_of_several_images_take_one_gather(hr_context *context) {
     const test_standin standin = test_need_standin();
-    sample many = sample_of(30, 70, 1U << HR_CODEC_RICE, MOST_BOXES, 1);
-    uint8_t *result = test_device_new(context, NULL, many.expected.size);
-    const uint64_t before = standin.launches("");
+    sample many = sample_of(30, 70, 1U << HR_CODEC_RICE, MOST_BOXES, IMAGES);
+    uint8_t *result = test_device_new(context, NULL, IMAGES * many.expected.size);
+    const uint64_t before = standin.launches("gather");
     assert_int_equal(cut(context, &many, NULL, result), HR_OK);
     assert_boxes(context, &many, result);
-    assert_int_equal(standin.launches("") - before, 2);
-    test_device_free(context, result, many.expected.size);
+    assert_int_equal(standin.launches("gather") - before, 1);
+    test_device_free(context, result, IMAGES * many.expected.size);
     sample_free(&many);
 }
 
@@ -282,7 +282,7 @@ static void a_sections_shape_is_known_beforehand(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_ON_BOTH(small_limits_keep_the_pixels_and_the_progress),
-        TEST_ON_GPU(many_boxes_take_one_gather),
+        TEST_ON_GPU(many_boxes_of_several_images_take_one_gather),
         cmocka_unit_test(a_failing_driver_call_leaks_nothing),
         TEST_ON_BOTH(the_public_calls_give_a_section_a_stack_or_a_flat_array),
         cmocka_unit_test(a_sections_shape_is_known_beforehand),
