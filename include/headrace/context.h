@@ -13,6 +13,7 @@
 #ifndef HEADRACE_CONTEXT_H
 #define HEADRACE_CONTEXT_H
 
+#include <headrace/report.h>
 #include <headrace/status.h>
 #include <headrace/view.h>
 
@@ -87,6 +88,7 @@ typedef struct hr_options {
     /* Where an operation's small results, such as summaries, are: the CPU or the context's GPU. */
     hr_device result_device;
     int64_t decompression_backend; /* an hr_decompression_backend, for calls that read files */
+    hr_phase_times *phase_times;   /* for the same calls; NULL but in a benchmark */
 } hr_options;
 
 /* Fails with HR_ERROR_NO_DEVICE if the device is a GPU that cannot be used; it never falls back. */

@@ -1,4 +1,4 @@
-/* Where the tiles of a read were decoded, whatever was asked for. */
+/* Where the tiles of a read were decoded, whatever was asked for, and how long its phases took. */
 #ifndef HEADRACE_REPORT_H
 #define HEADRACE_REPORT_H
 
@@ -15,5 +15,19 @@ typedef struct hr_read_report {
     uint64_t hardware_tiles; /* inflated by the GPU's decompression engine */
     uint64_t hardware_bytes;
 } hr_read_report;
+
+/* A read overlaps its phases. Given one of these in hr_options, it runs each alone instead and adds
+ * the seconds here; so it is slower, but has the same result. Without a memory limit it may take
+ * half of the GPU's free memory. No two calls may share one at the same time. */
+typedef struct hr_phase_times {
+    size_t struct_size;
+    double reading;  /* the tiles' bytes from their file, or from the caller's memory */
+    double transfer; /* the same bytes from pinned memory to a GPU; 0 on the CPU */
+    double moving;   /* both, overlapped: a read with nothing to decode */
+    /* With checks and restoration, from bytes that are already on the device. It includes the
+     * reading of tiles that are streamed, or that CPU threads decode for a GPU. */
+    double decoding;
+    double total; /* spent on tiles, untimed steps included; the rest of the call is planning */
+} hr_phase_times;
 
 #endif

@@ -32,6 +32,11 @@ hr_status hr_call_begin(hr_call *call, hr_context *context, const hr_options *op
                        "decompression_backend is %" PRId64 ", not an hr_decompression_backend",
                        chosen.decompression_backend);
     }
+    if (chosen.phase_times != NULL && chosen.phase_times->struct_size < sizeof(hr_phase_times)) {
+        return HR_FAIL(error, HR_ERROR_ARGUMENT,
+                       "hr_phase_times.struct_size is %zu; set it to sizeof(hr_phase_times)",
+                       chosen.phase_times->struct_size);
+    }
     *call = (hr_call){
         .context = context,
         .stream = chosen.stream,
@@ -43,6 +48,7 @@ hr_status hr_call_begin(hr_call *call, hr_context *context, const hr_options *op
         .progress_data = chosen.progress_data,
         .result_device = chosen.result_device,
         .decompression = (hr_decompression_backend)chosen.decompression_backend,
+        .phase_times = chosen.phase_times,
         .error = error,
     };
     HR_TRY(context->backend->enter(context, error));

@@ -19,6 +19,7 @@ typedef struct hr_call {
     void *progress_data;
     hr_device result_device;
     hr_decompression_backend decompression;
+    hr_phase_times *phase_times; /* may be NULL */
     femode_t callers_arithmetic;
     hr_error *error; /* may be NULL; for the calling thread alone */
 } hr_call;

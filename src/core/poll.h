@@ -8,6 +8,10 @@
 
 int64_t hr_now_ns(void);
 
+static inline double hr_seconds_since(int64_t start_ns) {
+    return (double)(hr_now_ns() - start_ns) * 1e-9;
+}
+
 /* Start from all zeros. */
 typedef struct hr_poll {
     int64_t deadline;

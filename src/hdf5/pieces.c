@@ -3,6 +3,8 @@
  * cancel. */
 #include "hdf5/routes.h"
 
+#include "core/poll.h"
+
 #include <headrace/copy.h>
 
 #include <math.h>
@@ -141,6 +143,7 @@ hr_status hr_h5_read_pieces(const hr_h5_box *box, hid_t dataset) {
         start_at(box, &part, axis, box->start[axis]);
         total *= box->extent[axis];
     }
+    const int64_t start = hr_now_ns();
     hr_status status = HR_OK;
     for (uint64_t done = 0; done < total && status == HR_OK; advance(box, &part)) {
         status = move_piece(box, dataset, &part, &done);
@@ -149,6 +152,11 @@ hr_status hr_h5_read_pieces(const hr_h5_box *box, hid_t dataset) {
         }
     }
     free(part.buffer);
+    if (call->phase_times != NULL) { /* libhdf5's phases cannot be told apart */
+        const double seconds = hr_seconds_since(start);
+        call->phase_times->decoding += seconds;
+        call->phase_times->total += seconds;
+    }
     if (box->report != NULL) {
         report_share(box, total);
     }

@@ -15,6 +15,7 @@ typedef struct hr_crew {
     bool kernels_gave_up;  /* so the load failed, but CPU threads may yet decode the tiles */
     uint64_t engine_tiles; /* that the decompression engine has inflated, and their stored bytes */
     uint64_t engine_bytes;
+    atomic_int_fast64_t reading_ns; /* of the average CPU worker, if the call times its phases */
 
     size_t item_count;
     atomic_size_t next_item;

@@ -33,15 +33,13 @@ hr_status hr_engine_room(const hr_call *call, const hr_window *window, uint64_t 
         return HR_OK;
     }
     const uint64_t gap = hr_round_up(gpu->longest_chunk, HR_GPU_ALIGNMENT);
-    uint64_t largest = 0;
     for (size_t index = 0; index < window->batch_count; index++) {
         const hr_batch *batch = &window->batches[index];
-        largest = hr_max_u64(largest, hr_batch_scratch_start(batch) + batch->scratch);
         if (hr_engine_may_take(gpu, batch)) {
             *room = hr_max_u64(*room, gap + count_bytes(batch));
         }
     }
-    if (*room == 0 || largest + *room + HR_WORKSPACE_SLACK <= memory) {
+    if (*room == 0 || hr_largest_buffer(window) + *room + HR_WORKSPACE_SLACK <= memory) {
         return HR_OK;
     }
     *room = 0;
@@ -50,6 +48,33 @@ hr_status hr_engine_room(const hr_call *call, const hr_window *window, uint64_t 
                                               " spare bytes that the engine needs",
                                               gap)
                              : HR_OK;
+}
+
+/* The operations last until the close, as nothing says when the driver has read them. */
+static hr_status list_batches(hr_engine *engine) {
+    const hr_workspace *workspace = engine->workspace;
+    const hr_window *window = workspace->window;
+    size_t tiles = 0;
+    for (size_t batch = 0; batch < window->batch_count; batch++) {
+        tiles += window->batches[batch].tile_count;
+    }
+    const size_t list_bytes = window->batch_count * sizeof(hr_cu_decompression *);
+    engine->batches =
+        (hr_cu_decompression **)calloc(1, list_bytes + (tiles + 1) * sizeof(hr_cu_decompression));
+    if (engine->batches == NULL) {
+        return HR_FAIL_MEMORY(workspace->call->error);
+    }
+    hr_cu_decompression *next = (hr_cu_decompression *)(engine->batches + window->batch_count);
+    for (size_t batch = 0; batch < window->batch_count; batch++) {
+        const bool may_take = hr_engine_may_take(workspace->gpu, &window->batches[batch]);
+        engine->batches[batch] = may_take ? next : NULL;
+        next += window->batches[batch].tile_count;
+    }
+    return HR_OK;
+}
+
+static bool takes(const hr_engine *engine, size_t batch) {
+    return engine->batches != NULL && engine->batches[batch] != NULL;
 }
 
 hr_status hr_engine_open(hr_engine *engine, const hr_workspace *workspace) {
@@ -65,21 +90,17 @@ hr_status hr_engine_open(hr_engine *engine, const hr_workspace *workspace) {
                                                                "memory that the engine cannot use")
                                  : HR_OK;
     }
-    size_t tiles = 0;
-    for (size_t batch = 0; batch < workspace->window->batch_count; batch++) {
-        tiles += workspace->window->batches[batch].tile_count;
-    }
-    engine->operations = calloc(hr_max_u64(tiles, 1), sizeof *engine->operations);
-    return engine->operations != NULL ? HR_OK : HR_FAIL_MEMORY(call->error);
+    return list_batches(engine);
 }
 
 void hr_engine_close(hr_engine *engine) {
-    free(engine->operations);
+    free((void *)engine->batches);
 }
 
 /* One DEFLATE tile of the batch that is being inspected. */
 typedef struct inspection {
-    hr_engine *engine;
+    const hr_workspace *workspace;
+    hr_cu_decompression **verdict; /* the batch's entry in the engine */
     const hr_batch *batch;
     const hr_staged_bytes *staged;
     const hr_tile *tile;
@@ -89,8 +110,8 @@ typedef struct inspection {
 
 /* Leaves the batch to the kernels, which find a trailer wherever it is and name any damage. */
 static hr_status decline(const inspection *self, hr_fault fault) {
-    self->engine->takes_batch = false;
-    return is_required(self->engine->workspace->call)
+    *self->verdict = NULL;
+    return is_required(self->workspace->call)
                ? hr_fail_tile(self->batch->job->plan, self->tile->index, fault, self->error)
                : HR_OK;
 }
@@ -136,9 +157,11 @@ static hr_status inspect_length(const inspection *self) {
     if (hr_tile_width_for(tile, length) == 0) {
         return decline(self, HR_FAULT_ENGINE);
     }
-    const hr_workspace *workspace = self->engine->workspace;
+    const hr_workspace *workspace = self->workspace;
     self->operation->expected_bytes = length;
-    self->engine->takes_batch = length <= workspace->gpu->longest_chunk;
+    if (length > workspace->gpu->longest_chunk) {
+        *self->verdict = NULL;
+    }
     return is_required(workspace->call)
                ? hr_engine_check_length(workspace->gpu, self->batch->job, tile, length, self->error)
                : HR_OK;
@@ -150,17 +173,15 @@ static bool holds(const hr_staged_bytes *staged, uint64_t place) {
 
 hr_status hr_engine_inspect(hr_engine *engine, size_t batch, const hr_staged_bytes *staged,
                             hr_error *error) {
-    if (engine->operations == NULL) {
+    if (!takes(engine, batch)) {
         return HR_OK;
     }
     const hr_workspace *workspace = engine->workspace;
     const hr_batch *whole = &workspace->window->batches[batch];
     const uint8_t *encoded = hr_workspace_buffer(workspace, batch) + hr_batch_bytes_start(whole);
-    if (staged->begin == 0) {
-        engine->takes_batch = hr_engine_may_take(workspace->gpu, whole);
-    }
-    inspection self = {engine, whole, staged, NULL, &engine->operations[engine->tiles], error};
-    for (size_t index = 0; engine->takes_batch && index < whole->tile_count; index++) {
+    inspection self = {workspace, &engine->batches[batch], whole, staged,
+                       NULL,      engine->batches[batch],  error};
+    for (size_t index = 0; takes(engine, batch) && index < whole->tile_count; index++) {
         const hr_tile *tile = self.tile = &whole->tiles[index];
         if (!hr_codec_is_deflate(tile->codec)) {
             continue;
@@ -171,7 +192,7 @@ hr_status hr_engine_inspect(hr_engine *engine, size_t batch, const hr_staged_byt
         if (holds(staged, tile->offset)) {
             HR_TRY(inspect_header(&self, encoded));
         }
-        if (engine->takes_batch && tile->codec == HR_CODEC_GZIP &&
+        if (takes(engine, batch) && tile->codec == HR_CODEC_GZIP &&
             holds(staged, tile->offset + hr_tile_payload(tile) - 1)) {
             HR_TRY(inspect_length(&self));
         }
@@ -186,20 +207,21 @@ static hr_status inflate_and_check(hr_engine *engine, size_t batch, const hr_dec
     const hr_batch *whole = &workspace->window->batches[batch];
     uint32_t *written = (uint32_t *)(hr_workspace_buffer(workspace, batch) +
                                      workspace->buffer_bytes - count_bytes(whole));
-    const size_t first = engine->tiles;
+    size_t count = 0;
     for (size_t index = 0; index < whole->tile_count; index++) {
         const hr_tile *tile = &whole->tiles[index];
         if (hr_codec_is_deflate(tile->codec)) {
-            hr_cu_decompression *operation = &engine->operations[engine->tiles++];
+            hr_cu_decompression *operation = &engine->batches[batch][count++];
             operation->target = params->scratch + tile->scratch;
             operation->written_bytes = &written[index];
             operation->algorithm = HR_CU_MEM_DECOMPRESS_ALGORITHM_DEFLATE;
             engine->bytes += tile->size;
         }
     }
+    engine->tiles += count;
     void *stream = hr_workspace_lane(workspace, batch)->stream;
-    HR_TRY(HR_CU(workspace->gpu->driver, error, cuMemBatchDecompressAsync,
-                 &engine->operations[first], engine->tiles - first, 0, NULL, stream));
+    HR_TRY(HR_CU(workspace->gpu->driver, error, cuMemBatchDecompressAsync, engine->batches[batch],
+                 count, 0, NULL, stream));
     hr_engine_params check = {*params, written};
     check.decode.pixels = whole->job->plan->crop != NULL ? NULL : params->pixels;
     const hr_launch launch = {"engine",           "hr_check_engine_tiles",   params->tile_count,
@@ -207,15 +229,20 @@ static hr_status inflate_and_check(hr_engine *engine, size_t batch, const hr_dec
     return hr_gpu_launch(workspace->gpu, &launch, &check, error);
 }
 
-hr_status hr_engine_decode(hr_engine *engine, size_t batch, const hr_decode_params *params,
-                           hr_error *error) {
+hr_status hr_engine_decode(hr_engine *engine, size_t batch, hr_error *error) {
     const hr_workspace *workspace = engine->workspace;
     const hr_batch *whole = &workspace->window->batches[batch];
+    uint8_t *memory = hr_workspace_buffer(workspace, batch);
+    hr_decode_params params = hr_workspace_params(workspace, whole->job);
+    params.tiles = (const hr_tile *)memory;
+    params.tile_count = (uint32_t)whole->tile_count;
+    params.encoded = memory + hr_batch_bytes_start(whole);
+    params.scratch = memory + hr_batch_scratch_start(whole);
     uint32_t needs = whole->needs;
-    if (engine->takes_batch) {
-        HR_TRY(inflate_and_check(engine, batch, params, error));
+    if (takes(engine, batch)) {
+        HR_TRY(inflate_and_check(engine, batch, &params, error));
         needs &= ~(HR_NEEDS_DEFLATE | HR_NEEDS_SPLIT);
     }
-    return hr_workspace_decode(workspace, whole->job, params, needs,
+    return hr_workspace_decode(workspace, whole->job, &params, needs,
                                hr_workspace_lane(workspace, batch)->stream, error);
 }

@@ -10,9 +10,9 @@
 
 typedef struct hr_engine {
     const hr_workspace *workspace;
-    hr_cu_decompression *operations; /* NULL if it is idle; the driver may read them late */
-    bool takes_batch;                /* the current one, so far */
-    uint64_t tiles;                  /* that it has been given */
+    /* For each batch its operations, or NULL if the kernels take it. NULL if they take all. */
+    hr_cu_decompression **batches;
+    uint64_t tiles; /* that it has been given */
     uint64_t bytes;
 } hr_engine;
 
@@ -32,12 +32,11 @@ HR_NODISCARD hr_status hr_engine_room(const hr_call *call, const hr_window *wind
 HR_NODISCARD hr_status hr_engine_open(hr_engine *engine, const hr_workspace *workspace);
 void hr_engine_close(hr_engine *engine);
 
-/* Show it all of a batch's bytes, in order, and then decode the batch. */
+/* Show it all of a batch's bytes, in order, before the batch is decoded. */
 HR_NODISCARD hr_status hr_engine_inspect(hr_engine *engine, size_t batch,
                                          const hr_staged_bytes *staged, hr_error *error);
 
 /* Queues all the work for a batch that is in its buffer, with or without the engine. */
-HR_NODISCARD hr_status hr_engine_decode(hr_engine *engine, size_t batch,
-                                        const hr_decode_params *params, hr_error *error);
+HR_NODISCARD hr_status hr_engine_decode(hr_engine *engine, size_t batch, hr_error *error);
 
 #endif

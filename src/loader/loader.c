@@ -3,6 +3,7 @@
 #include "core/error.h"
 #include "loader/backend.h"
 #include "loader/halves.h"
+#include "loader/phases.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -90,8 +91,10 @@ static hr_status load_windows(group *self) {
             hr_schedule_append_host(self->schedules[job], window);
         }
         HR_TRY(hr_engine_check_window(self->crew->call, window));
-        HR_TRY(uses_gpu(self) ? hr_load_window_cuda(self->crew, window)
-                              : hr_load_window_cpu(self->crew, window));
+        HR_TRY(self->crew->call->phase_times != NULL
+                   ? hr_time_window(self->crew, window, uses_gpu(self))
+               : uses_gpu(self) ? hr_load_window_cuda(self->crew, window)
+                                : hr_load_window_cpu(self->crew, window));
     }
     return HR_OK;
 }

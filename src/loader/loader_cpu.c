@@ -3,6 +3,7 @@
 
 #include "codecs/decode_cpu.h"
 #include "core/error.h"
+#include "core/poll.h"
 #include "loader/streamed.h"
 
 #include <stdlib.h>
@@ -69,7 +70,13 @@ static hr_status load_batch(cpu_load *load, size_t item, hr_cpu_decoder *decoder
                             hr_error *error) {
     const hr_batch *batch = &load->window->batches[item];
     const hr_cpu_target target = target_of(load->crew, batch->job);
+    const bool is_timed = load->crew->call->phase_times != NULL;
+    const int64_t start = is_timed ? hr_now_ns() : 0;
     HR_TRY(hr_read_in_turn(load->crew, batch, item, &load->read_turn, buffer, error));
+    if (is_timed) {
+        const uint64_t workers = hr_min_u64(load->width, load->window->batch_count);
+        atomic_fetch_add(&load->crew->reading_ns, (hr_now_ns() - start) / (int64_t)workers);
+    }
     for (const hr_tile *tile = batch->tiles; tile < batch->tiles + batch->tile_count; tile++) {
         const hr_fault fault = hr_decode_cpu(decoder, &target, tile, buffer + tile->offset);
         if (fault != HR_FAULT_NONE) {

@@ -5,6 +5,7 @@
 #include "codecs/split_cuda.h"
 #include "core/error.h"
 #include "loader/packed.h"
+#include "loader/phases.h"
 #include "loader/streamed.h"
 #include "loader/transfer.h"
 
@@ -105,7 +106,9 @@ static hr_status queue_window(cuda_load *load) {
     const size_t slot_count =
         hr_min_u64(memory / (HR_SLOT_BYTES + HR_BYTES_BESIDE_SLOT), HR_MOST_SLOTS);
     HR_TRY(hr_engine_open(&load->engine, &load->workspace));
-    HR_TRY(hr_transfer_batches(crew, &load->engine, window, load->slots, slot_count));
+    HR_TRY(crew->call->phase_times != NULL && window->batch_count > 0
+               ? hr_time_batches(crew, &load->workspace, &load->engine, load->slots, slot_count)
+               : hr_transfer_batches(crew, &load->engine, window, load->slots, slot_count));
     if (window->host_batch_count > 0) {
         HR_TRY(hr_workspace_wait(&load->workspace, HR_OK));
         HR_TRY(hr_pack_batches(crew, &load->workspace, load->slots, slot_count));

@@ -10,7 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MOST_READERS 16 /* together they read about as fast as PCIe 5 carries */
 #define SHARE_BYTES (256 * HR_KIB)
 #define SHARES_PER_PIECE (HR_SLOT_BYTES / SHARE_BYTES)
 
@@ -126,18 +125,12 @@ static hr_status queue_piece(const transfer *self, const piece *at, hr_error *er
                  piece_size(self, at), copier));
     HR_TRY(HR_CU(driver, error, cuEventRecord, slot->event, copier));
     HR_TRY(show_to_engine(self, at, slot, error));
-    if (!ends_batch(self, at)) {
+    if (!ends_batch(self, at) || workspace->call->phase_times != NULL) {
         return HR_OK;
     }
-    const hr_batch *batch = batch_of(self, at);
-    hr_decode_params params = hr_workspace_params(workspace, batch->job);
-    params.tiles = (const hr_tile *)memory;
-    params.tile_count = (uint32_t)batch->tile_count;
-    params.encoded = memory + hr_batch_bytes_start(batch);
-    params.scratch = memory + hr_batch_scratch_start(batch);
     HR_TRY(HR_CU(driver, error, cuStreamWaitEvent, lane->stream, slot->event, 0));
-    HR_TRY(hr_engine_decode(self->engine, at->batch, &params, error));
-    hr_crew_progress(self->crew, 0, batch->pixels);
+    HR_TRY(hr_engine_decode(self->engine, at->batch, error));
+    hr_crew_progress(self->crew, 0, batch_of(self, at)->pixels);
     return HR_OK;
 }
 
@@ -200,7 +193,7 @@ hr_status hr_transfer_batches(hr_crew *crew, hr_engine *engine, const hr_window 
         HR_TRY(hr_slot_take(workspace->gpu, &slots[slot], crew->call->error));
     }
     atomic_init(&self.pieces_with_slot, self.slot_count);
-    const uint64_t useful = hr_min_u64(hr_divide_up(bytes, SHARE_BYTES), MOST_READERS);
+    const uint64_t useful = hr_min_u64(hr_divide_up(bytes, SHARE_BYTES), HR_MOST_READERS);
     const uint64_t affordable = slot_count * HR_BYTES_BESIDE_SLOT / SHARE_BYTES;
     const uint64_t readers = hr_window_is_sequential(window) ? 1 : hr_min_u64(useful, affordable);
     return hr_crew_run(crew, self.piece_count * SHARES_PER_PIECE, readers, work, &self);

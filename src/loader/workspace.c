@@ -3,14 +3,18 @@
 #include "core/error.h"
 #include "loader/crew.h"
 
-static void choose_buffers(hr_workspace *workspace, uint64_t memory) {
-    const hr_window *window = workspace->window;
+uint64_t hr_largest_buffer(const hr_window *window) {
     uint64_t bytes = HR_GPU_ALIGNMENT;
     for (size_t index = 0; index < window->batch_count; index++) {
         const hr_batch *batch = &window->batches[index];
         bytes = hr_max_u64(bytes, hr_batch_scratch_start(batch) + batch->scratch);
     }
-    bytes += workspace->spare_bytes;
+    return bytes;
+}
+
+static void choose_buffers(hr_workspace *workspace, uint64_t memory) {
+    const hr_window *window = workspace->window;
+    const uint64_t bytes = hr_largest_buffer(window) + workspace->spare_bytes;
     const uint64_t useful =
         hr_max_u64(window->batch_count, window->host_batch_count + window->streamed_count);
     const uint64_t affordable = memory / bytes;
@@ -18,6 +22,9 @@ static void choose_buffers(hr_workspace *workspace, uint64_t memory) {
     workspace->lane_count = lanes;
     workspace->buffer_count =
         window->batch_count > lanes && affordable >= 2 * lanes ? 2 * lanes : lanes;
+    if (workspace->call->phase_times != NULL) { /* see phases.h */
+        workspace->buffer_count = hr_max_u64(window->batch_count, lanes);
+    }
     workspace->buffer_bytes = bytes;
 }
 

@@ -42,6 +42,9 @@ HR_INLINE uint64_t hr_batch_scratch_start(const hr_batch *batch) {
     return hr_round_up(hr_batch_bytes_start(batch) + batch->bytes, HR_GPU_ALIGNMENT);
 }
 
+/* The buffer that every one of the window's batches fits. */
+uint64_t hr_largest_buffer(const hr_window *window);
+
 /* Uses at most `memory`, and orders the copier after the call's stream. Close it even if this
  * fails.
  */

@@ -123,6 +123,18 @@ static void faults_around_the_decompression_engine(void **state) {
     assert_true(test_need_standin().set_engine(0, STANDIN_NO_SLIP) > 0);
 }
 
+static void faults_while_phases_are_timed(void **state) {
+    (void)state;
+    test_need_standin();
+    test_plan plan = test_plan_sample(0, 3, 50, TEST_ALL_CODECS);
+    hr_phase_times times = {.struct_size = sizeof times};
+    const hr_options options = {.struct_size = sizeof options, .phase_times = &times};
+    for (uint64_t nth = 1; load_with_fault(&plan, &options, STANDIN_ANY_CALL, nth); nth++) {
+    }
+    assert_true(times.decoding > 0);
+    test_plan_free(&plan);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(faults_in_making_a_context),
@@ -132,6 +144,7 @@ int main(void) {
         cmocka_unit_test(faults_in_packed_tiles),
         cmocka_unit_test(faults_on_a_device_without_pools),
         cmocka_unit_test(faults_around_the_decompression_engine),
+        cmocka_unit_test(faults_while_phases_are_timed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
