@@ -2,12 +2,13 @@
  *
  * decode.hduN and decode.all give each image a stream; decode.serial.all queues them on one. */
 #include "codecs/decode_cuda.h"
+#include "codecs/split_cuda.h"
 #include "context/context.h"
 #include "images.h"
 
 typedef struct image_job {
     hr_decode_params params;
-    uint32_t codecs;
+    uint32_t needs;
     void *stream;
     void *finished;
 } image_job;
@@ -27,10 +28,12 @@ static void prepare_job(decoder *self, size_t index, const uint8_t *encoded) {
     const bench_image *image = &self->images->at[index];
     image_job *job = &self->jobs[index];
     size_t scratch_bytes = 0;
-    for (size_t tile = 0; tile < image->tile_count; tile++) {
-        image->tiles[tile].scratch = scratch_bytes;
-        scratch_bytes += hr_decode_cuda_scratch(&image->tiles[tile]);
-        job->codecs |= 1U << image->tiles[tile].codec;
+    for (hr_tile *tile = image->tiles; tile < image->tiles + image->tile_count; tile++) {
+        tile->is_split =
+            hr_tile_decoded_bytes(tile) >= hr_split_threshold(self->gpu, image->tile_count);
+        tile->scratch = scratch_bytes;
+        scratch_bytes += hr_decode_cuda_scratch(tile);
+        job->needs |= hr_tile_needs(tile);
     }
     const unsigned long long no_fault = HR_NO_FAULT;
     job->params =
@@ -57,11 +60,11 @@ static double run_kernels(void *subject) {
             continue;
         }
         if (self->serial) {
-            BENCH_HR(hr_decode_cuda, self->gpu, &job->params, job->codecs, self->stream);
+            BENCH_HR(hr_decode_cuda, self->gpu, &job->params, job->needs, self->stream);
             continue;
         }
         BENCH_CU(cuStreamWaitEvent, job->stream, self->started, 0);
-        BENCH_HR(hr_decode_cuda, self->gpu, &job->params, job->codecs, job->stream);
+        BENCH_HR(hr_decode_cuda, self->gpu, &job->params, job->needs, job->stream);
         BENCH_CU(cuEventRecord, job->finished, job->stream);
         BENCH_CU(cuStreamWaitEvent, self->stream, job->finished, 0);
     }

@@ -8,6 +8,7 @@ Each workload is two files, WORKLOAD-0.fits.fz and WORKLOAD-1.fits.fz, with imag
 
 exposure   float32 science, int32 mask, float32 variance; lossless GZIP_2, one row per tile
 bigtile    the same pixels in tiles of 512 rows (about 8 MiB each)
+onetile    the same pixels with each image as one tile
 quantized  the same pixels as RICE_1 rows, q = 16; dither 1 in file 0, dither 2 in file 1
 rawframe   three uint16 CCD frames; RICE_1 rows
 """
@@ -21,7 +22,7 @@ import numpy as np
 
 COLUMNS = 4072
 SKY = 1000.0
-WORKLOADS = ("exposure", "bigtile", "quantized", "rawframe")
+WORKLOADS = ("exposure", "bigtile", "onetile", "quantized", "rawframe")
 
 
 def stars(rows: int, rng: np.random.Generator) -> np.ndarray:
@@ -59,6 +60,7 @@ def write(out_dir: str, workload: str, index: int, rows: int, seed: int) -> str:
     options = {
         "exposure": {"compress": "GZIP_2", "qlevel": None},
         "bigtile": {"compress": "GZIP_2", "qlevel": None, "tile_dims": (min(512, rows), COLUMNS)},
+        "onetile": {"compress": "GZIP_2", "qlevel": None, "tile_dims": (rows, COLUMNS)},
         "quantized": {"compress": "RICE", "qlevel": 16.0, "qmethod": index + 1, "dither_seed": 42},
         "rawframe": {"compress": "RICE"},
     }[workload]

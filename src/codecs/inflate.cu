@@ -37,7 +37,7 @@ HR_KERNEL(hr_inflate_tiles, hr_decode_params, HR_INFLATE_THREADS, HR_INFLATE_RES
         return;
     }
     const uint32_t capacity = tile.count * hr_tile_widest(&tile);
-    inflate_output output = {params.scratch + tile.scratch, capacity, 0, 0};
+    inflate_output output = {params.scratch + tile.scratch, capacity, 0, 0, 0};
     hr_fault fault = inflate_tile(shared, params, tile, output);
     const uint32_t width = hr_tile_width_for(&tile, output.length);
     if (fault == HR_FAULT_NONE && width == 0) {

@@ -110,6 +110,12 @@ HR_DEVICE bool build_code(const uint8_t *lengths, uint32_t count, hr_huffman_cod
     for (uint32_t row = 0; row < Rows; row++) {
         const uint32_t symbol = row * HR_WARP + lane;
         length[row] = symbol < count ? lengths[symbol] : 0;
+#ifndef NO_SKIP_ROWS
+        rank[row] = 0;
+        if (Rows > 1 && __any_sync(HR_ALL_LANES, length[row] != 0) == 0) {
+            continue; /* a mask has few values */
+        }
+#endif
         const uint32_t peers = __match_any_sync(HR_ALL_LANES, length[row]);
         rank[row] = tally[length[row]] + __popc(peers & hr_lanes_below());
         __syncwarp();

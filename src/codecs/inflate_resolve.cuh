@@ -32,39 +32,50 @@ static_assert(POINTER_BIAS + HR_INFLATE_WINDOW <= WINDOW_LITERAL, "pointers look
 #define USE_REPEAT 1
 #endif
 
-using entry_vector = hr_vector<uint16_t, ENTRIES_PER_THREAD>;
+/* A thread's entries, two to a word as they lie in the window. */
+using entry_pairs = hr_vector<uint32_t, ENTRIES_PER_THREAD / 2>;
 
-HR_DEVICE entry_vector load_entries(const uint16_t *entries) {
-    return hr_vector_load<uint16_t, ENTRIES_PER_THREAD>(entries);
+HR_DEVICE entry_pairs load_entries(const uint16_t *from) {
+    const auto entries = hr_vector_load<uint16_t, ENTRIES_PER_THREAD>(from);
+    entry_pairs pairs;
+    memcpy(pairs.item, entries.item, sizeof pairs);
+    return pairs;
 }
 
-HR_DEVICE void store_entries(uint16_t *to, const uint32_t (&entries)[ENTRIES_PER_THREAD]) {
-    hr_vector<uint32_t, ENTRIES_PER_THREAD / 2> pairs;
+HR_DEVICE void store_entries(uint16_t *to, const entry_pairs &pairs) {
+    hr_vector<uint16_t, ENTRIES_PER_THREAD> entries;
+    memcpy(entries.item, pairs.item, sizeof entries);
+    hr_vector_store(to, entries);
+}
+
+HR_DEVICE uint32_t entry_of(const entry_pairs &pairs, uint32_t index) {
+    return __byte_perm(pairs.item[index / 2], 0, index % 2 == 0 ? 0x4410 : 0x4432);
+}
+
+HR_DEVICE entry_pairs pair_up(const uint32_t (&entries)[ENTRIES_PER_THREAD]) {
+    entry_pairs pairs;
 #pragma unroll
-    for (size_t pair = 0; pair < ENTRIES_PER_THREAD / 2; pair++) {
+    for (size_t pair = 0; pair < entry_pairs::items; pair++) {
         pairs.item[pair] = __byte_perm(entries[2 * pair], entries[2 * pair + 1], 0x5410);
     }
-    entry_vector vector;
-    memcpy(vector.item, pairs.item, sizeof vector);
-    hr_vector_store(to, vector);
+    return pairs;
 }
 
-HR_DEVICE bool are_literals(const entry_vector &entries) {
-    uint32_t pairs[ENTRIES_PER_THREAD / 2];
-    memcpy(pairs, entries.item, sizeof pairs);
-    const uint32_t two_literals = WINDOW_LITERAL << 16 | WINDOW_LITERAL;
-    uint32_t common_bits = two_literals;
-    for (const uint32_t pair : pairs) {
-        common_bits &= pair;
+HR_DEVICE bool all_have_bits(const entry_pairs &pairs, uint32_t bits) {
+    uint32_t common = bits << 16 | bits;
+    for (const uint32_t pair : pairs.item) {
+        common &= pair;
     }
-    return common_bits == two_literals;
+    return common == (bits << 16 | bits);
 }
 
-HR_DEVICE bool are_zero_or(const entry_vector &entries, uint32_t value) {
-    uint32_t pairs[ENTRIES_PER_THREAD / 2];
-    memcpy(pairs, entries.item, sizeof pairs);
+HR_DEVICE bool are_literals(const entry_pairs &pairs) {
+    return all_have_bits(pairs, WINDOW_LITERAL);
+}
+
+HR_DEVICE bool are_zero_or(const entry_pairs &pairs, uint32_t value) {
     uint32_t others = 0;
-    for (const uint32_t pair : pairs) {
+    for (const uint32_t pair : pairs.item) {
         others |= __vminu2(pair, pair ^ (value << 16 | value));
     }
     return others == 0;
@@ -94,8 +105,8 @@ HR_DEVICE void resolve_row(uint16_t *window, uint32_t segment, uint32_t row, uin
 /* For long runs: if all matches have one distance, the strip repeats that many entries before it.
  * False if they do not. */
 HR_DEVICE bool resolve_repeats(uint16_t *window, uint32_t segment, uint32_t strip,
-                               const entry_vector &given, uint32_t &distance) {
-    const uint32_t head = __shfl_sync(HR_ALL_LANES, static_cast<uint32_t>(given.item[0]), 0);
+                               const entry_pairs &given, uint32_t &distance) {
+    const uint32_t head = __shfl_sync(HR_ALL_LANES, entry_of(given, 0), 0);
     const uint32_t carried = __shfl_sync(HR_ALL_LANES, distance, HR_WARP - 1);
     const uint32_t period = head != 0 ? head : carried;
     if (period >= WINDOW_LITERAL || __all_sync(HR_ALL_LANES, are_zero_or(given, period)) == 0) {
@@ -109,7 +120,7 @@ HR_DEVICE bool resolve_repeats(uint16_t *window, uint32_t segment, uint32_t stri
         entry = source - segment < WINDOW_SEGMENT ? window[source] : source + POINTER_BIAS;
         source = source + 1 == strip ? strip - period : source + 1;
     }
-    store_entries(&window[strip + offset], entries);
+    store_entries(&window[strip + offset], pair_up(entries));
     __syncwarp();
     distance = period;
     return true;
@@ -117,11 +128,11 @@ HR_DEVICE bool resolve_repeats(uint16_t *window, uint32_t segment, uint32_t stri
 
 /* For dense matches: all entries become pointers, which double their reach each time round. */
 HR_DEVICE void resolve_strip(uint16_t *window, uint32_t segment, uint32_t strip,
-                             const entry_vector &given, uint32_t &distance) {
+                             const entry_pairs &given, uint32_t &distance) {
     uint32_t latest = 0;
 #pragma unroll
-    for (const uint32_t entry : given.item) {
-        latest = entry != 0 ? entry : latest;
+    for (uint32_t item = 0; item < ENTRIES_PER_THREAD; item++) {
+        latest = entry_of(given, item) != 0 ? entry_of(given, item) : latest;
     }
     const uint32_t heads = __ballot_sync(HR_ALL_LANES, latest != 0) & hr_lanes_below();
     const uint32_t carried = __shfl_sync(HR_ALL_LANES, distance, HR_WARP - 1);
@@ -132,10 +143,10 @@ HR_DEVICE void resolve_strip(uint16_t *window, uint32_t segment, uint32_t strip,
     uint32_t entries[ENTRIES_PER_THREAD];
 #pragma unroll
     for (uint32_t item = 0; item < ENTRIES_PER_THREAD; item++) {
-        distance = given.item[item] != 0 ? given.item[item] : distance;
+        distance = entry_of(given, item) != 0 ? entry_of(given, item) : distance;
         entries[item] = distance >= WINDOW_LITERAL ? distance : at + item + POINTER_BIAS - distance;
     }
-    store_entries(&window[at], entries);
+    store_entries(&window[at], pair_up(entries));
     __syncwarp();
     for (bool unsettled = true; unsettled;) {
         uint32_t nearest = UINT32_MAX;
@@ -147,7 +158,7 @@ HR_DEVICE void resolve_strip(uint16_t *window, uint32_t segment, uint32_t strip,
             nearest = min(nearest, entry - POINTER_BIAS - segment);
         }
         __syncwarp();
-        store_entries(&window[at], entries);
+        store_entries(&window[at], pair_up(entries));
         __syncwarp();
         unsettled = __any_sync(HR_ALL_LANES, nearest < WINDOW_SEGMENT) != 0;
     }
@@ -165,7 +176,7 @@ HR_DEVICE void resolve_segment(uint16_t *window, uint32_t segment, uint32_t end)
     uint32_t distance = 0;
 #pragma unroll 1
     for (uint32_t strip = segment; strip < end; strip += WINDOW_STRIP) {
-        const entry_vector given = load_entries(&window[strip + lane * ENTRIES_PER_THREAD]);
+        const entry_pairs given = load_entries(&window[strip + lane * ENTRIES_PER_THREAD]);
         uint32_t with_matches = __ballot_sync(HR_ALL_LANES, !are_literals(given));
         __syncwarp();
         if (USE_REPEAT && with_matches == HR_ALL_LANES &&

@@ -16,18 +16,18 @@ struct inflate_output {
     uint32_t capacity;
     uint32_t length;       /* so far, the window's part included */
     uint32_t window_start; /* a multiple of HR_INFLATE_WINDOW */
+    uint32_t start;        /* of the first window; pointers to before that are left as they are */
 };
 
-/* The finished entry for a place before the window. */
-HR_DEVICE uint32_t stored_entry(const inflate_output &output, int32_t place) {
-    return WINDOW_LITERAL | (output.bytes + output.window_start)[place];
+/* The finished entry of a byte before the window. */
+HR_DEVICE uint32_t stored_entry(const inflate_output &output, uint32_t at) {
+    return WINDOW_LITERAL | output.bytes[at];
 }
 
 /* Stores byte `Half` of each entry. */
 template <uint32_t Half>
-HR_DEVICE void store_halves(uint8_t *to, const entry_vector &entries) {
-    uint32_t pairs[ENTRIES_PER_THREAD / 2];
-    memcpy(pairs, entries.item, sizeof pairs);
+HR_DEVICE void store_halves(uint8_t *to, const entry_pairs &entries) {
+    const uint32_t *pairs = entries.item;
     const uint32_t words[] = {__byte_perm(pairs[0], pairs[1], 0x6420 + Half * 0x1111),
                               __byte_perm(pairs[2], pairs[3], 0x6420 + Half * 0x1111)};
     hr_vector<uint8_t, ENTRIES_PER_THREAD> bytes;
@@ -35,7 +35,7 @@ HR_DEVICE void store_halves(uint8_t *to, const entry_vector &entries) {
     hr_vector_store(to, bytes);
 }
 
-HR_DEVICE void store_finished(inflate_output &output, uint32_t at, const entry_vector &entries) {
+HR_DEVICE void store_finished(inflate_output &output, uint32_t at, const entry_pairs &entries) {
     store_halves<0>(output.bytes + output.window_start + at, entries);
 }
 
@@ -48,47 +48,28 @@ HR_DEVICE void clear_window(hr_inflate_shared &shared, const inflate_output &out
     }
 }
 
-#ifndef SPLIT_FOLLOW
-#define SPLIT_FOLLOW 1
-#endif
-
 /* The entries' pointers lead to finished entries, in the window or before it. */
 template <typename Output>
-HR_DEVICE entry_vector follow_pointers(const uint16_t *window, const Output &output,
-                                       const entry_vector &given) {
-    entry_vector entries = given;
-#if SPLIT_FOLLOW
-    uint32_t pairs[ENTRIES_PER_THREAD / 2];
-    memcpy(pairs, given.item, sizeof pairs);
-    const uint32_t two_biases = POINTER_BIAS << 16 | POINTER_BIAS;
-    if ((pairs[0] & pairs[1] & pairs[2] & pairs[3] & two_biases) != two_biases) {
-#pragma unroll
-        for (uint32_t item = 0; item < ENTRIES_PER_THREAD; item++) {
-            if (given.item[item] < POINTER_BIAS) {
-                entries.item[item] =
-                    stored_entry(output, static_cast<int32_t>(given.item[item] - POINTER_BIAS));
-            }
-        }
-    }
+HR_DEVICE entry_pairs follow_pointers(const uint16_t *window, const Output &output,
+                                      const entry_pairs &given) {
+    uint32_t entries[ENTRIES_PER_THREAD];
 #pragma unroll
     for (uint32_t item = 0; item < ENTRIES_PER_THREAD; item++) {
-        const uint32_t place = given.item[item] - POINTER_BIAS;
-        if (place < HR_INFLATE_WINDOW) {
-            entries.item[item] = window[place];
-        }
+        const uint32_t entry = entry_of(given, item);
+        entries[item] =
+            entry - POINTER_BIAS < HR_INFLATE_WINDOW ? window[entry - POINTER_BIAS] : entry;
     }
-#else
+    /* Loads under no condition are all in flight together. */
+    if (output.window_start > output.start && !all_have_bits(given, POINTER_BIAS)) {
 #pragma unroll
-    for (uint16_t &entry : entries.item) {
-        const int32_t place = static_cast<int32_t>(entry - POINTER_BIAS);
-        if (place < 0) {
-            entry = stored_entry(output, place);
-        } else if (entry < WINDOW_LITERAL) {
-            entry = window[place];
+        for (uint32_t item = 0; item < ENTRIES_PER_THREAD; item++) {
+            const uint32_t entry = entry_of(given, item);
+            const uint32_t stored = stored_entry(output, output.window_start - POINTER_BIAS +
+                                                             min(entry, POINTER_BIAS - 1));
+            entries[item] = entry < POINTER_BIAS ? stored : entries[item];
         }
     }
-#endif
-    return entries;
+    return pair_up(entries);
 }
 
 /* Resolves the first `count` entries and stores them as bytes, with padding. The block must have
@@ -105,10 +86,10 @@ HR_DEVICE void flush_window(hr_inflate_shared &shared, Output &output, uint32_t 
     for (uint32_t segment = 0; segment < count; segment += WINDOW_SEGMENT) {
         const uint32_t at = segment + threadIdx.x * ENTRIES_PER_THREAD;
         if (at - at % HR_INFLATE_STORED_BYTES < count) {
-            entry_vector entries = load_entries(&shared.window[at]);
+            entry_pairs entries = load_entries(&shared.window[at]);
             if (!are_literals(entries)) {
                 entries = follow_pointers(shared.window, output, entries);
-                hr_vector_store(&shared.window[at], entries);
+                store_entries(&shared.window[at], entries);
             }
             store_finished(output, at, entries);
         }

@@ -175,6 +175,59 @@ HR_DEVICE uint32_t hr_convert(const hr_undithering &how, uint32_t bits, uint32_t
            (value == how.blank ? hr_nan_bits(sizeof(float)) : 0);
 }
 
+/* Four byte planes whose words are aligned, to pixels whose vectors are: every load is a word.
+ * False if the values or pixels are otherwise. */
+HR_DEVICE bool hr_interleave_planes(const hr_value_bytes &values, const hr_value_run &run,
+                                    uint32_t flip, void *first_pixel, const hr_team &team) {
+#ifdef NO_WORDS
+    return false;
+#endif
+    const uint8_t *top = values.top + run.first;
+    if (values.value_step != 1 || reinterpret_cast<uintptr_t>(first_pixel) % 16 != 0 ||
+        (reinterpret_cast<uintptr_t>(top) | values.byte_step | run.count) % 4 != 0) {
+        return false;
+    }
+    const uint32_t *words = reinterpret_cast<const uint32_t *>(top);
+    const int64_t plane = values.byte_step / 4;
+    const auto interleave = [=](uint32_t index) {
+        const uint32_t first = words[index] ^ (flip >> 24) * 0x01010101U;
+        const uint32_t second = words[index + plane];
+        const uint32_t third = words[index + 2 * plane];
+        const uint32_t fourth = words[index + 3 * plane];
+        const uint32_t high[] = {__byte_perm(second, first, 0x5140),
+                                 __byte_perm(second, first, 0x7362)};
+        const uint32_t low[] = {__byte_perm(fourth, third, 0x5140),
+                                __byte_perm(fourth, third, 0x7362)};
+        return hr_vector<uint32_t, 4>{
+            {__byte_perm(low[0], high[0], 0x5410), __byte_perm(low[0], high[0], 0x7632),
+             __byte_perm(low[1], high[1], 0x5410), __byte_perm(low[1], high[1], 0x7632)}};
+    };
+    /* No load moves ahead of a store, so several vectors are made before any is stored. */
+    constexpr uint32_t together = 4;
+    const uint32_t count = run.count / 4;
+#pragma unroll 1
+    for (uint32_t index = team.thread; index < count; index += together * team.threads) {
+        hr_vector<uint32_t, 4> vectors[together];
+#pragma unroll
+        for (uint32_t turn = 0; turn < together; turn++) {
+            vectors[turn] = interleave(min(index + turn * team.threads, count - 1));
+        }
+#pragma unroll
+        for (uint32_t turn = 0; turn < together; turn++) {
+            const uint64_t at = index + turn * team.threads;
+            if (at < count) {
+                hr_vector_store(static_cast<uint32_t *>(first_pixel) + 4 * at, vectors[turn]);
+            }
+        }
+    }
+    return true;
+}
+
+HR_DEVICE bool hr_interleave_planes(const uint32_t *, const hr_value_run &, uint32_t, void *,
+                                    const hr_team &) {
+    return false;
+}
+
 /* For a tile whose pixels are adjacent in the image. */
 template <typename Bits, typename Conversion, typename Values>
 HR_DEVICE void hr_restore_vectors(const Conversion &how, const Values &values,
@@ -224,7 +277,9 @@ HR_DEVICE void hr_restore_run(const hr_decode_params &params, const hr_tile &til
     } else if (reordered == 2) {
         hr_reorder_vectors<uint16_t>(format, values, run, first, team);
     } else if (reordered == 4) {
-        hr_reorder_vectors<uint32_t>(format, values, run, first, team);
+        if (!hr_interleave_planes(values, run, hr_sign_flip(format), first, team)) {
+            hr_reorder_vectors<uint32_t>(format, values, run, first, team);
+        }
     } else if (reordered == 8) {
         hr_reorder_vectors<uint64_t>(format, values, run, first, team);
     } else if (is_simple && width == 4 && run.randoms != nullptr) {

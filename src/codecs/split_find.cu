@@ -175,17 +175,21 @@ struct find_shared {
 
 /* Zeros pad a stored block's header, so it is taken to start three bits before its length. */
 HR_DEVICE void find_stored(find_shared &shared, const span_bits &bits) {
-#pragma unroll 4
-    for (uint32_t index = threadIdx.x; index < SPAN_WORDS; index += HR_FIND_THREADS) {
-        const uint32_t word = word_at(bits, index);
-        const uint32_t next = word_at(bits, index + 1);
-        uint32_t lengths = 0;
+    constexpr uint32_t items = 4;
+    const uint32_t end = min(SPAN_WORDS, bits.word_count);
+#pragma unroll 1
+    for (uint32_t index = items * threadIdx.x; index < end; index += items * HR_FIND_THREADS) {
+        const auto words = hr_vector_load<uint32_t, items>(bits.words + index);
+        const uint32_t after = word_at(bits, index + items);
+        uint32_t lengths = 0; /* bit k: a length and its complement follow byte k */
 #pragma unroll
-        for (uint32_t bit = 8; bit <= 32; bit += 8) {
-            lengths |= is_length_and_complement(__funnelshift_rc(word, next, bit)) << (bit - 3);
+        for (uint32_t byte = 0; byte < 4 * items; byte++) {
+            const uint32_t next = byte / 4 + 1 < items ? words.item[(byte / 4 + 1) % items] : after;
+            const uint32_t word = __funnelshift_rc(words.item[byte / 4], next, byte % 4 * 8 + 8);
+            lengths |= is_length_and_complement(word) ? 1U << byte : 0;
         }
         for (; lengths != 0; lengths &= lengths - 1) {
-            const uint32_t start = 32 * index + hr_lowest_bit(lengths);
+            const uint32_t start = 32 * index + 8 * hr_lowest_bit(lengths) + 5;
             if (is_stored_block(bits, start)) {
                 atomicMin(&shared.found, start);
             }

@@ -11,14 +11,16 @@ HR_DEVICE marker_words load_words(const uint8_t *bytes) {
     return hr_vector_load<uint32_t, marker_words::items>(reinterpret_cast<const uint32_t *>(bytes));
 }
 
+/* Takes the bytes that are not final from the history. No load waits for a condition. */
 HR_DEVICE uint32_t replace_word(uint32_t bytes, uint32_t tags, const uint8_t *history) {
-    uint32_t replaced = 0;
+    uint32_t copied = 0;
 #pragma unroll
     for (uint32_t byte = 0; byte < 4; byte++) {
-        const uint32_t entry = __byte_perm(bytes, tags, 0x40 + 0x11 * byte) & 0xffff;
-        replaced |= (entry < HR_INFLATE_HISTORY ? history[entry] : entry & 0xff) << 8 * byte;
+        const uint32_t marker = __byte_perm(bytes, tags, 0x40 + 0x11 * byte) % HR_INFLATE_HISTORY;
+        copied |= static_cast<uint32_t>(history[marker]) << 8 * byte;
     }
-    return replaced;
+    const uint32_t kept = (tags >> 7 & 0x01010101) * 0xff;
+    return (bytes & kept) | (copied & ~kept);
 }
 
 /* Replaces the markers from `begin` to `end` of a part, given that the bytes before it are final.
@@ -29,13 +31,20 @@ HR_DEVICE void replace_markers(const split_tile &split, uint32_t index, uint32_t
     const uint32_t start = index * split.part_bytes;
     uint8_t *bytes = split.bytes + start;
     const uint8_t *tags = split.tags + start;
+    constexpr uint32_t step = Threads * MARKERS_PER_THREAD;
+    uint32_t at = begin + threadIdx.x * MARKERS_PER_THREAD;
+    if (at >= end) {
+        return;
+    }
+    marker_words next_high = load_words(tags + at);
+    marker_words next_low = load_words(bytes + at);
 #pragma unroll 1
-    for (uint32_t at = begin + threadIdx.x * MARKERS_PER_THREAD; at < end;
-         at += Threads * MARKERS_PER_THREAD) {
-        const marker_words high = load_words(tags + at);
-        marker_words low = load_words(bytes + at);
-        if ((high.item[0] & high.item[1] & high.item[2] & high.item[3]) == UINT32_MAX) {
-            continue;
+    for (; at < end; at += step) {
+        const marker_words high = next_high;
+        marker_words low = next_low;
+        if (at + step < end) {
+            next_high = load_words(tags + at + step);
+            next_low = load_words(bytes + at + step);
         }
 #pragma unroll
         for (uint32_t word = 0; word < marker_words::items; word++) {
@@ -52,7 +61,7 @@ HR_DEVICE bool needs_relay(const split_tile &split, uint32_t index, uint32_t cou
 }
 
 /* One block takes each run of such parts. The first part has no markers. */
-HR_KERNEL(hr_split_relay, hr_decode_params, HR_RELAY_THREADS, 3) {
+HR_KERNEL(hr_split_relay, hr_decode_params, HR_RELAY_THREADS, 2) {
     const split_tile split = split_tile_of(params);
     const uint32_t count = has_parts(split) ? count_parts(split) : 0;
     for (uint32_t first = 1 + split.first; first < count; first += split.step) {
@@ -123,7 +132,7 @@ HR_DEVICE hr_fault check_stream(const split_tile &split) {
 }
 
 /* Each block takes one stretch of the pixels. */
-HR_KERNEL(hr_split_restore, hr_decode_params, HR_RESTORE_THREADS, 4) {
+HR_KERNEL(hr_split_restore, hr_decode_params, HR_RESTORE_THREADS, 3) {
     const split_tile split = split_tile_of(params);
     if (!has_parts(split)) {
         return;

@@ -132,7 +132,7 @@ HR_KERNEL(hr_split_survey, hr_decode_params, HR_INFLATE_THREADS, HR_INFLATE_RESI
             continue;
         }
         walk self = {{split.encoded, 0, 0, 0},
-                     {{nullptr, split.capacity, 0, 0}, nullptr, split.part_bytes, 0},
+                     {{nullptr, split.capacity, 0, 0, 0}, nullptr, split.part_bytes, 0},
                      0,
                      0};
         (void)walk_from<false>(shared, split, index, self);
@@ -183,7 +183,7 @@ HR_KERNEL(hr_split_locate, hr_decode_params, HR_INFLATE_THREADS, HR_INFLATE_RESI
         }
         walk self = {
             {split.encoded, 0, 0, 0},
-            {{nullptr, split.capacity, span.bytes_before, 0}, split.parts, split.part_bytes, 0},
+            {{nullptr, split.capacity, span.bytes_before, 0, 0}, split.parts, split.part_bytes, 0},
             span.blocks_before,
             0};
         const hr_fault fault = walk_from<true>(shared, split, index, self);

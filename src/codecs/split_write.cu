@@ -5,20 +5,19 @@
 /* A finished entry is a literal or a marker, and its high half is the byte's tag. */
 struct part_output : inflate_output {
     uint8_t *tags;
-    uint32_t start;
     uint32_t marked; /* as in hr_part, for this thread's bytes */
     /* The part has the symbols and stored bytes that start between these two positions. */
     uint64_t from;
     uint64_t until;
 };
 
-HR_DEVICE uint32_t stored_entry(const part_output &output, int32_t place) {
-    const uint32_t at = output.window_start + place;
-    return at < output.start ? at + HR_INFLATE_HISTORY - output.start
-                             : output.tags[at] << 8 | output.bytes[at];
+HR_DEVICE uint32_t stored_entry(const part_output &output, uint32_t at) {
+    const uint32_t own = max(at, output.start);
+    const uint32_t entry = output.tags[own] << 8 | output.bytes[own];
+    return at < output.start ? at + HR_INFLATE_HISTORY - output.start : entry;
 }
 
-HR_DEVICE void store_finished(part_output &output, uint32_t at, const entry_vector &entries) {
+HR_DEVICE void store_finished(part_output &output, uint32_t at, const entry_pairs &entries) {
     at += output.window_start;
     store_halves<0>(output.bytes + at, entries);
     store_halves<1>(output.tags + at, entries);
@@ -49,9 +48,8 @@ HR_DEVICE hr_fault write_part(hr_inflate_shared &shared, const split_tile &split
                               bool is_last_part) {
     hr_part &part = split.parts[index];
     const uint32_t start = index * split.part_bytes;
-    part_output output = {{split.bytes, UINT32_MAX, start + part.carried_length, start},
+    part_output output = {{split.bytes, UINT32_MAX, start + part.carried_length, start, start},
                           split.tags,
-                          start,
                           0,
                           part.position,
                           is_last_part ? HR_NO_POSITION : split.parts[index + 1].position};
