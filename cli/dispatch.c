@@ -80,6 +80,20 @@ hr_status job_attempt(job *self, double thread_seconds, job_work work, void *sub
     return status == HR_OK ? work(self, subject, error) : status;
 }
 
+double job_decoding_seconds(job *self, const input *sample) {
+    return self->context == NULL ? bytes_to_decode(self, sample) / decoded_bytes_per_thread_second
+                                 : 0;
+}
+
+hr_fits_read_options job_read_options(const job *self, const part *wanted, hr_read_report *routes) {
+    const arguments *asked = self->asked;
+    return (hr_fits_read_options){.struct_size = sizeof(hr_fits_read_options),
+                                  .report = routes,
+                                  .raw = asked->raw,
+                                  .verify = asked->verify,
+                                  .section = wanted->section};
+}
+
 typedef struct image_read {
     const input *from;
     const part *wanted;
@@ -89,11 +103,7 @@ typedef struct image_read {
 static hr_status read_image(job *self, void *subject, hr_error *error) {
     image_read *read = subject;
     hr_read_report routes = {.struct_size = sizeof routes};
-    const hr_fits_read_options how = {.struct_size = sizeof how,
-                                      .report = &routes,
-                                      .raw = self->asked->raw,
-                                      .verify = self->asked->verify,
-                                      .section = read->wanted->section};
+    const hr_fits_read_options how = job_read_options(self, read->wanted, &routes);
     const hr_hdf5_read_options how_hdf5 = {.struct_size = sizeof how_hdf5, .report = &routes};
     const hr_options options = job_options(self);
     const hr_status status =
@@ -115,10 +125,9 @@ hr_array *job_read(job *self, const input *from, const part *wanted) {
     self->progress.file = from->position;
     self->progress.part = part_label(wanted);
     (void)progress_update(&self->progress, 0, 1);
-    const double bytes = self->context == NULL ? bytes_to_decode(self, from) : 0;
     image_read read = {from, wanted, NULL};
     hr_error error;
     const hr_status status =
-        job_attempt(self, bytes / decoded_bytes_per_thread_second, read_image, &read, &error);
+        job_attempt(self, job_decoding_seconds(self, from), read_image, &read, &error);
     return job_check(self, from->path, status, &error) ? read.image : NULL;
 }

@@ -146,9 +146,20 @@ typedef hr_status (*job_work)(job *self, void *subject, hr_error *error);
 hr_status job_attempt(job *self, double thread_seconds, job_work work, void *subject,
                       hr_error *error);
 
+/* Those seconds, if later files are like `sample`; 0 once the device is chosen. */
+double job_decoding_seconds(job *self, const input *sample);
+
+hr_fits_read_options job_read_options(const job *self, const part *wanted, hr_read_report *routes);
+
 /* Reads an image onto the job's device, which the first call chooses if it is auto. Returns NULL
  * after a failure. */
 hr_array *job_read(job *self, const input *from, const part *wanted);
+
+/* stack.c */
+
+/* The same for `count` of the job's FITS files, whose images must all be like the first of
+ * `sample`. They lie end to end along one axis, file by file. */
+hr_array *job_read_files(job *self, const input *sample, size_t first, size_t count);
 
 /* The commands, each in its own file. */
 

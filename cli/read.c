@@ -7,7 +7,8 @@
 
 enum {
     NPY_ALIGNMENT = 64,
-    NPY_PREFIX_BYTES = 10
+    NPY_PREFIX_BYTES = 10,
+    BATCH_BYTES = 128 << 20 /* of pixels that are read at once, unless the memory limit is less */
 };
 
 /* The images to write. Each must be like the first image of the first file. */
@@ -17,7 +18,8 @@ typedef struct stack {
     int32_t ndim;
     int64_t shape[MAX_AXES + 2];
     size_t frame_bytes;
-    void *host_frame; /* for images that come from a GPU */
+    size_t fits_count; /* of the files */
+    void *host_copy;   /* for arrays that come from a GPU, none of which is larger than the first */
 } stack;
 
 static void report_mismatches(job *self, const input *first, const input *other) {
@@ -41,9 +43,11 @@ static bool plan_stack(job *self, stack *plan) {
     const arguments *asked = self->asked;
     plan->first = input_open(self, 0, FIRST_IMAGE);
     report_mismatches(self, &plan->first, &plan->first);
+    plan->fits_count = plan->first.fits != NULL;
     for (size_t position = 1; position < asked->file_count; position++) {
         input other = input_open(self, position, FIRST_IMAGE);
         report_mismatches(self, &plan->first, &other);
+        plan->fits_count += other.fits != NULL;
         input_close(&other);
     }
     if (self->failure_count > 0) {
@@ -83,42 +87,73 @@ static bool write_npy_header(output *out, const stack *plan) {
            output_write(out, label_of("%-*s\n", (int)length - 1, fields.text).text, length);
 }
 
-static bool write_image(job *self, output *out, stack *plan, const hr_view *image) {
-    if (image->device.kind == HR_DEVICE_CPU) {
-        return output_write(out, image->data, plan->frame_bytes);
+/* Takes over `array`, which is NULL after a failure. */
+static void write_frames(job *self, output *out, stack *plan, hr_array *array, size_t frames) {
+    if (array == NULL) {
+        return;
     }
-    if (plan->host_frame == NULL) {
-        plan->host_frame = or_exit(malloc(plan->frame_bytes));
+    const size_t bytes = frames * plan->frame_bytes;
+    hr_view host = *hr_array_view(array);
+    bool is_on_host = host.device.kind == HR_DEVICE_CPU;
+    if (!is_on_host) {
+        plan->host_copy = plan->host_copy != NULL ? plan->host_copy : or_exit(malloc(bytes + 1));
+        host.data = plan->host_copy;
+        host.device = (hr_device){HR_DEVICE_CPU, 0};
+        const hr_options options = job_options(self);
+        hr_error error;
+        const hr_status status =
+            hr_copy(self->context, hr_array_view(array), &host, &options, &error);
+        is_on_host = job_check(self, NULL, status, &error);
     }
-    hr_view host = *image;
-    host.data = plan->host_frame;
-    host.device = (hr_device){HR_DEVICE_CPU, 0};
-    const hr_options options = job_options(self);
-    hr_error error;
-    return job_check(self, NULL, hr_copy(self->context, image, &host, &options, &error), &error) &&
-           output_write(out, host.data, plan->frame_bytes);
+    if (is_on_host) {
+        (void)output_write(out, host.data, bytes);
+    }
+    hr_array_free(array);
 }
 
-static bool write_file(job *self, output *out, stack *plan, const input *from) {
+static void write_file(job *self, output *out, stack *plan, const input *from) {
     report_mismatches(self, &plan->first, from); /* the file may have changed since the plan */
     for (size_t index = 0; self->failure_count == 0 && index < from->part_count; index++) {
-        hr_array *image = job_read(self, from, &from->parts[index]);
-        if (image != NULL) {
-            (void)write_image(self, out, plan, hr_array_view(image));
-        }
-        hr_array_free(image);
+        write_frames(self, out, plan, job_read(self, from, &from->parts[index]), 1);
     }
-    return self->failure_count == 0;
+}
+
+static void write_singly(job *self, output *out, stack *plan) {
+    write_file(self, out, plan, &plan->first);
+    for (size_t file = 1; self->failure_count == 0 && file < self->asked->file_count; file++) {
+        input other = input_open(self, file, FIRST_IMAGE);
+        write_file(self, out, plan, &other);
+        input_close(&other);
+    }
+}
+
+/* 0 where images are better read one by one: a large one fills the pipeline by itself, and
+ * --verify warns of each that has no sum. */
+static size_t files_per_batch(const arguments *asked, const stack *plan) {
+    if (asked->file_count == 1 || plan->fits_count < asked->file_count || plan->frame_bytes == 0 ||
+        asked->verify) {
+        return 0;
+    }
+    const bool is_limited = asked->memory_limit != 0 && asked->memory_limit < BATCH_BYTES;
+    return (is_limited ? asked->memory_limit : BATCH_BYTES) / plan->frame_bytes /
+           plan->first.part_count;
 }
 
 static bool write_stack(job *self, output *out, stack *plan) {
-    bool written = write_npy_header(out, plan) && write_file(self, out, plan, &plan->first);
-    for (size_t position = 1; written && position < self->asked->file_count; position++) {
-        input other = input_open(self, position, FIRST_IMAGE);
-        written = write_file(self, out, plan, &other);
-        input_close(&other);
+    if (!write_npy_header(out, plan)) {
+        return false;
     }
-    return written && output_commit(out);
+    const size_t total = self->asked->file_count;
+    const size_t step = files_per_batch(self->asked, plan);
+    if (step == 0) {
+        write_singly(self, out, plan);
+    }
+    for (size_t file = 0; step > 0 && self->failure_count == 0 && file < total; file += step) {
+        const size_t count = total - file < step ? total - file : step;
+        write_frames(self, out, plan, job_read_files(self, &plan->first, file, count),
+                     count * plan->first.part_count);
+    }
+    return self->failure_count == 0 && output_commit(out);
 }
 
 void run_read(job *self) {
@@ -135,6 +170,6 @@ void run_read(job *self) {
         json_string(&self->json, "device", device_label(hr_context_device(self->context)).text);
         job_json_routes(self, &self->all_reads);
     }
-    free(plan.host_frame);
+    free(plan.host_copy);
     input_close(&plan.first);
 }

@@ -16,6 +16,7 @@
 #include <headrace/array.h>
 #include <headrace/context.h>
 #include <headrace/fits.h>
+#include <headrace/fits_batch.h>
 #include <headrace/fits_header.h>
 #include <headrace/h5ad.h>
 #include <headrace/hdf5.h>

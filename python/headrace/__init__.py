@@ -17,6 +17,7 @@ from headrace._errors import (
 )
 from headrace._files import ReadReport
 from headrace._fits import HDU, fits_info, read_fits
+from headrace._fits_batch import iter_fits, read_fits_batch
 from headrace._h5ad import ranksum_h5ad
 from headrace._hdf5 import read_hdf5
 from headrace._header import Card, Header
@@ -62,6 +63,7 @@ __all__ = [
     "fits_info",
     "for_each",
     "histogram",
+    "iter_fits",
     "lexicographical_compare",
     "max",
     "median",
@@ -73,6 +75,7 @@ __all__ = [
     "ranksum_h5ad",
     "read_cutouts",
     "read_fits",
+    "read_fits_batch",
     "read_hdf5",
     "reduce",
     "sort",

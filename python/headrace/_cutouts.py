@@ -11,7 +11,7 @@ from headrace import _native
 from headrace._arguments import CPU
 from headrace._array import DeviceArray, wrap
 from headrace._files import ReadReport, Source, opening, reading_call
-from headrace._fits import Section, Selector, _selector
+from headrace._fits import Section, Selector, parse_selector
 
 _Boxes = tuple[Section, ...] | NDArray[np.int64]
 
@@ -97,7 +97,7 @@ def read_cutouts(
         `out` if it is given. Otherwise one array whose first axis counts the boxes, or, if they
         differ in shape, a list of arrays that share one allocation.
     """
-    selector = _selector(hdu)
+    selector = parse_selector(hdu)
     boxes = _boxes(sections)
     call, view = reading_call(device, out, stream, threads, memory_limit, decompression_backend)
     with opening(path) as source:

@@ -47,6 +47,8 @@ _BY_STATUS: dict[str, type[Exception]] = {
 
 def exception_for(status: str, message: bytes, errno: int, filename: str | None) -> Exception:
     """Called by the extension when the library fails."""
+    text = message.decode(errors="backslashreplace")
     if errno:
-        return OSError(errno, os.strerror(errno), filename)
-    return _BY_STATUS.get(status, Error)(message.decode(errors="backslashreplace"))
+        cause = text if filename is None else os.strerror(errno)  # the text names the file
+        return OSError(errno, cause, filename)
+    return _BY_STATUS.get(status, Error)(text)

@@ -16,6 +16,7 @@ from headrace._native import View
 Source: TypeAlias = str | os.PathLike[Any] | bytes | bytearray | memoryview | mmap.mmap
 
 _PATH_MAX = 4096
+BYTES_HINT = "bytes are taken as the file's contents; for a path, pass os.fsdecode(path)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +32,7 @@ class ReadReport:
     hardware_bytes: int = 0
 
 
-def _source(path: Source) -> str | memoryview:
+def source_of(path: Source) -> str | memoryview:
     if isinstance(path, str | os.PathLike):
         return os.path.expanduser(os.fsdecode(path))
     try:
@@ -41,16 +42,18 @@ def _source(path: Source) -> str | memoryview:
         raise TypeError(f"path must be a path or the bytes of a file, not {kind}") from None
 
 
+def looks_like_a_name(path: Source) -> bool:
+    return isinstance(path, bytes) and 0 < len(path) < _PATH_MAX and b"\0" not in path
+
+
 @contextmanager
 def opening(path: Source) -> Iterator[str | memoryview]:
     """Gives the source for the extension, and explains bytes that look more like a file's name."""
     try:
-        yield _source(path)
+        yield source_of(path)
     except FormatError as error:
-        is_short_text = isinstance(path, bytes) and 0 < len(path) < _PATH_MAX and b"\0" not in path
-        if is_short_text and str(error).startswith("<bytes>: not a"):
-            hint = "bytes are taken as the file's contents; for a path, pass os.fsdecode(path)"
-            error.args = (f"{error} ({hint})",)
+        if looks_like_a_name(path) and str(error).startswith("<bytes>: not a"):
+            error.args = (f"{error} ({BYTES_HINT})",)
         raise
 
 

@@ -82,7 +82,7 @@ def fits_info(path: Source, *, verify: bool = False) -> list[HDU]:
     return [_record(fields) for fields in records]
 
 
-def _selector(hdu: Selector) -> tuple[int, str | None, int]:
+def parse_selector(hdu: Selector) -> tuple[int, str | None, int]:
     """Returns (index, name, version), where an index of -1 selects by the other two."""
     if hdu is None or isinstance(hdu, str):
         return -1, hdu, 0
@@ -132,7 +132,7 @@ def read_fits(
     Returns:
         `out` if it is given; otherwise a NumPy array on the CPU and a DeviceArray on a GPU.
     """
-    selector = _selector(hdu)
+    selector = parse_selector(hdu)
     call, view = reading_call(device, out, stream, threads, memory_limit, decompression_backend)
     with opening(path) as source:
         memory, routes = _native.read_fits(call, source, selector, raw, verify, view, section)

@@ -7,6 +7,10 @@ from numpy.typing import NDArray
 _Call: TypeAlias = tuple[object, int, int, int, int]
 # The fields of hr_read_report.
 _Routes: TypeAlias = tuple[int, int, int, int, int, int]
+# What is read of each of many FITS files: the call, the selectors, raw, verify and the section.
+_Request: TypeAlias = tuple[_Call, tuple[tuple[int, str | None, int], ...], bool, bool, object]
+# The fields of hr_fits_input.
+_Input: TypeAlias = tuple[bytes, memoryview | None]
 # An hr_builtin and its operand; or source and its data; or a callable, with the bytes of each of
 # its elements and results.
 _Operator: TypeAlias = (
@@ -86,6 +90,13 @@ def read_cutouts(
     boxes: object,
     /,
 ) -> tuple[tuple[Memory | None, _Routes], tuple[int, ...]]: ...
+def read_fits_batch(
+    request: _Request, files: tuple[_Input, ...], outs: tuple[View, ...] | None, /
+) -> tuple[list[Memory], _Routes]: ...
+def queue_create(request: _Request, /) -> object: ...
+def queue_push(queue: object, file: _Input, /) -> None: ...
+def queue_pop(queue: object, oldest: _Input, /) -> tuple[list[Memory], _Routes]: ...
+def queue_close(queue: object, /) -> None: ...
 def read_hdf5(
     call: _Call,
     source: str | memoryview,

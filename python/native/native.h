@@ -214,10 +214,15 @@ PyObject *dlpack_export(shared_array *shared, int versioned, int copied);
     X(min, METH_VARARGS)                                                                           \
     X(mismatch, METH_VARARGS)                                                                      \
     X(quantile, METH_VARARGS)                                                                      \
+    X(queue_close, METH_O)                                                                         \
+    X(queue_create, METH_O)                                                                        \
+    X(queue_pop, METH_VARARGS)                                                                     \
+    X(queue_push, METH_VARARGS)                                                                    \
     X(ranksum, METH_VARARGS)                                                                       \
     X(ranksum_h5ad, METH_VARARGS)                                                                  \
     X(read_cutouts, METH_VARARGS)                                                                  \
     X(read_fits, METH_VARARGS)                                                                     \
+    X(read_fits_batch, METH_VARARGS)                                                               \
     X(read_hdf5, METH_VARARGS)                                                                     \
     X(reduce, METH_VARARGS)                                                                        \
     X(sort, METH_VARARGS)                                                                          \

@@ -5,13 +5,23 @@
 
 enum {
     POLL_NANOSECONDS = 2 * 1000 * 1000, /* bridges the gap between one GPU read and the next */
-    POLLS_PER_YIELD = 128
+    POLLS_PER_YIELD = 128,
+    REPORT_NANOSECONDS = 20 * 1000 * 1000,
+    SECOND = 1000 * 1000 * 1000
 };
 
 int64_t hr_now_ns(void) {
     struct timespec time;
     (void)clock_gettime(CLOCK_MONOTONIC, &time);
-    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+    return (int64_t)time.tv_sec * SECOND + time.tv_nsec;
+}
+
+struct timespec hr_next_report_time(void) {
+    struct timespec time;
+    (void)clock_gettime(CLOCK_REALTIME, &time);
+    time.tv_sec += (time.tv_nsec + REPORT_NANOSECONDS) / SECOND;
+    time.tv_nsec = (time.tv_nsec + REPORT_NANOSECONDS) % SECOND;
+    return time;
 }
 
 bool hr_poll_again(hr_poll *poll) {

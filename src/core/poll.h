@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 int64_t hr_now_ns(void);
 
@@ -20,5 +21,8 @@ typedef struct hr_poll {
 
 /* Pauses for a moment. False once it is time to sleep instead. */
 bool hr_poll_again(hr_poll *poll);
+
+/* Until when a thread may sleep in a timed wait, before it must let its caller cancel. */
+struct timespec hr_next_report_time(void);
 
 #endif

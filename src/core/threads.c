@@ -121,21 +121,23 @@ static void *serve(void *argument) {
     }
 }
 
-/* A thread that cannot be started only makes the work slower. */
-static void start_threads(hr_threads *threads, int32_t count) {
-    if (threads->started >= count) {
-        return;
-    }
-    /* The application's signal handlers belong on its own threads. */
+/* The application's signal handlers belong on its own threads. */
+bool hr_thread_start(pthread_t *thread, void *(*run)(void *), void *argument) {
     sigset_t all;
     sigset_t previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
+    const bool started = pthread_create(thread, NULL, run, argument) == 0;
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    return started;
+}
+
+/* A thread that cannot be started only makes the work slower. */
+static void start_threads(hr_threads *threads, int32_t count) {
     while (threads->started < count &&
-           pthread_create(&threads->handles[threads->started], NULL, serve, threads) == 0) {
+           hr_thread_start(&threads->handles[threads->started], serve, threads)) {
         threads->started++;
     }
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
 }
 
 hr_status hr_threads_check(int64_t count, hr_error *error) {

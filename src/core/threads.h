@@ -4,6 +4,8 @@
 
 #include <headrace/status.h>
 
+#include <pthread.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -13,6 +15,9 @@ enum {
 typedef struct hr_threads hr_threads;
 
 typedef void (*hr_worker_fn)(void *shared, int32_t worker);
+
+/* Starts a thread outside any pool, with all signals blocked. */
+bool hr_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
 /* Checks a thread count that a caller asked for, where 0 means the default. */
 HR_NODISCARD hr_status hr_threads_check(int64_t count, hr_error *error);

@@ -2,18 +2,13 @@
 #include "fits/file.h"
 
 #include "core/error.h"
+#include "core/poll.h"
 #include "core/sized.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
-
-enum {
-    PATIENCE_NS = 20000000, /* between two reports to a caller who waits for the turn */
-    SECOND_NS = 1000000000
-};
 
 hr_status hr_fits_blame(const hr_fits *file, int64_t index, hr_status status, hr_error *error) {
     if (status != HR_OK && index >= 0) {
@@ -26,10 +21,7 @@ hr_status hr_fits_blame(const hr_fits *file, int64_t index, hr_status status, hr
 
 hr_status hr_fits_begin_turn(hr_fits *file, const hr_watch *watch, hr_error *error) {
     for (;;) {
-        struct timespec until;
-        (void)clock_gettime(CLOCK_REALTIME, &until);
-        until.tv_sec += (until.tv_nsec + PATIENCE_NS) / SECOND_NS;
-        until.tv_nsec = (until.tv_nsec + PATIENCE_NS) % SECOND_NS;
+        const struct timespec until = hr_next_report_time();
         if (pthread_mutex_timedlock(&file->turn, &until) == 0) {
             return HR_OK;
         }
