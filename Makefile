@@ -2,6 +2,10 @@
 # make test                    lint, and run every test
 # make lint                    lint only
 # make bench [ARGS=--help]     measure speed and memory
+# make wheel                   a wheel that carries its libraries, and the sources, in dist/
+# make release-check           install in every way, and run what is too slow for make test;
+#                              ONLY="wheel source" chooses parts
+# make record                  add new public names to the record of the interface
 # make clean
 #
 # Each first installs what it needs and the machine lacks. CUDA=0 builds for the CPU only, and
@@ -16,7 +20,7 @@ DATA ?= build/data
 unexport FILE
 export DEMO_FILE := $(value FILE)
 
-.PHONY: demo test test-build lint bench clean
+.PHONY: demo test test-build lint bench wheel release-check record clean
 .NOTPARALLEL:
 
 demo:
@@ -41,5 +45,15 @@ bench:
 	PYTHONPATH="$(BUILD)/benchmarks/python" .venv/bin/python bench/run.py \
 	    --build "$(BUILD)/benchmarks" --data "$(DATA)" $(ARGS)
 
+wheel:
+	@scripts/wheel.sh
+
+release-check:
+	@scripts/release-check.sh $(ONLY)
+
+record: test-build
+	PYTHONPATH="$(BUILD)/test/python" LD_LIBRARY_PATH="$(BUILD)/test/standin" \
+	    .venv/bin/python tests/interface/record.py
+
 clean:
-	rm -rf build
+	rm -rf build dist

@@ -1,12 +1,5 @@
 # The two shared libraries. src/bridge/bridge.h says why there are two.
 
-find_package(HDF5 1.10.5 COMPONENTS C)
-if(NOT HDF5_FOUND)
-  message(FATAL_ERROR "libhdf5 is missing. On Debian or Ubuntu: apt-get install libhdf5-dev")
-endif()
-message(STATUS "Headrace: HDF5 ${HDF5_VERSION}")
-list(FILTER HDF5_C_LIBRARIES INCLUDE REGEX hdf5) # not what it needs itself
-
 file(GLOB public_headers CONFIGURE_DEPENDS include/headrace/*.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${public_headers})
 foreach(header IN LISTS public_headers)
@@ -21,7 +14,7 @@ file(CONFIGURE OUTPUT exports_hdf5.map CONTENT "HEADRACE_HDF5 { global: *; };\n"
 # Makes the target `name`, and beside it in `folder` the target `name`_hdf5, which it loads.
 function(headrace_add_libraries name folder)
   add_library(${name} SHARED $<TARGET_OBJECTS:headrace_internal>)
-  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+  target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(${name} PRIVATE headrace_internal)
   set(map ${PROJECT_BINARY_DIR}/exports.map)
   target_link_options(${name} PRIVATE LINKER:--version-script,${map})
@@ -33,5 +26,5 @@ function(headrace_add_libraries name folder)
                       LINKER:--version-script,${PROJECT_BINARY_DIR}/exports_hdf5.map)
   set_target_properties(${name}_hdf5 PROPERTIES
     OUTPUT_NAME headrace_hdf5 LIBRARY_OUTPUT_DIRECTORY ${folder}
-    BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
+    BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
 endfunction()

@@ -1,7 +1,14 @@
-add_executable(image_stats image_stats.c)
-target_link_libraries(image_stats PRIVATE headrace)
-add_executable(ranksum ranksum.c)
-target_link_libraries(ranksum PRIVATE headrace)
+# Also a project by itself, which uses an installed Headrace.
+cmake_minimum_required(VERSION 3.21)
+if(NOT TARGET headrace::headrace)
+  project(headrace_examples C)
+  find_package(headrace 0.1 REQUIRED)
+endif()
+
+foreach(example image_stats markers ranksum)
+  add_executable(${example} ${example}.c)
+  target_link_libraries(${example} PRIVATE headrace::headrace)
+endforeach()
 
 # The CUDA runtime cannot use the stand-in driver, so running this one takes a real GPU.
 if(HEADRACE_HAVE_CUDA AND NOT HEADRACE_SANITIZE)

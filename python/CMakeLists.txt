@@ -1,5 +1,3 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
-
 set(package ${PROJECT_BINARY_DIR}/python/headrace)
 
 # The package has its own copy of the libraries, so it can be moved anywhere. The name keeps them
@@ -18,6 +16,10 @@ set_target_properties(headrace_python PROPERTIES
 
 if(SKBUILD)
   install(TARGETS headrace_python headrace_package headrace_package_hdf5 DESTINATION headrace)
+  install(FILES _headrace_command.py DESTINATION .)
+  if(HEADRACE_BUNDLED_LICENSES) # a folder, from scripts/wheel.sh
+    install(DIRECTORY ${HEADRACE_BUNDLED_LICENSES}/ DESTINATION ${SKBUILD_METADATA_DIR}/licenses)
+  endif()
 else()
   file(GLOB modules CONFIGURE_DEPENDS headrace/*.py headrace/*.pyi headrace/py.typed)
   add_custom_target(headrace_python_modules

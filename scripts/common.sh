@@ -19,3 +19,11 @@ find_nvcc() {
         PATH=${CUDA_HOME:+$CUDA_HOME/bin:}${CUDA_PATH:+$CUDA_PATH/bin:}$PATH:/usr/local/cuda/bin \
             command -v nvcc
 }
+
+# Makes an environment. The arguments are those of `micromamba create`.
+from_conda_forge() {
+    command -v micromamba >/dev/null ||
+        fail "Please install micromamba: the wheel's compiler and libraries are conda-forge's."
+    micromamba create --quiet --yes --root-prefix "$(realpath -m "$BUILD/mamba")" \
+        --override-channels --channel conda-forge "$@"
+}

@@ -108,6 +108,7 @@ if wants test; then
     requirements+=('scipy>=1.11,<2' 'pandas>=2,<4' 'anndata>=0.11,<1' 'scanpy>=1.11,<2')
     requirements+=('pillow>=10')
     need_command clang-tidy clang-tidy
+    need_command pkg-config pkg-config
     need_header cmocka.h libcmocka-dev
 fi
 

@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# Usage: release-check.sh [PART...]
+# What a release must pass beyond `make test`. Each part is a function check_PART; all run, in this
+# order, unless some are named.
+source "$(dirname "$0")/common.sh"
+
+# The wheel, on each Python, and under the tests that its own libhdf5 bears on.
+check_wheel() {
+    local work version
+    work=$(realpath -m "$BUILD/wheel")
+    for version in 3.11 3.12 3.13; do
+        [[ -d $work/pythons/$version ]] ||
+            from_conda_forge --prefix "$work/pythons/$version" "python=$version"
+    done
+    run_pytest tests/interface/release_wheel.py
+
+    # Laid out as a build, where the tests look for the command.
+    rm -rf "$work/tested"
+    .venv/bin/pip --disable-pip-version-check install --quiet --no-deps \
+        --target "$work/tested/python" dist/*.whl
+    mkdir "$work/tested/bin"
+    ln -s ../python/headrace/headrace "$work/tested/bin"
+    package=$work/tested/python run_pytest tests/python/test_{hdf5,h5ad,cli_preview}*.py
+}
+
+# pip, from the last commit and from the source distribution.
+check_source() {
+    run_pytest tests/interface/release_source.py
+}
+
+check_without_nvcc() {
+    make test CUDA=0 BUILD="$BUILD/cpu-only"
+}
+
+run_pytest() {
+    local build
+    build=$(realpath "$BUILD/test")
+    PYTHONPATH=${package:-$build/python} LD_LIBRARY_PATH=$build/standin \
+        .venv/bin/python -m pytest -q "$@"
+}
+
+mapfile -t known < <(sed -n 's/^check_\(.*\)() {$/\1/p' scripts/release-check.sh)
+parts=("$@")
+((${#parts[@]} > 0)) || parts=("${known[@]}")
+for part in "${parts[@]}"; do
+    declare -F "check_$part" >/dev/null || fail "There is no part '$part'. There are: ${known[*]}"
+done
+
+make --no-print-directory test-build
+if [[ " ${parts[*]} " =~ " "(wheel|source)" " ]]; then
+    scripts/wheel.sh
+fi
+for part in "${parts[@]}"; do
+    step "Release check: $part"
+    "check_$part"
+done
+step "Passed: ${parts[*]}"
