@@ -16,6 +16,10 @@ def in_tiles(image, tile_shape, cell=None, **cards):
     return table(image.shape, image.dtype, columns, **axes("ZTILE", tile_shape), **cards)
 
 
+def on_host(array):
+    return array if isinstance(array, np.ndarray) else array.to_numpy()
+
+
 def tiles_read(report):
     return report.cpu_tiles + report.cuda_tiles + report.hardware_tiles
 

@@ -13,15 +13,11 @@ from numpy import s_
 
 import headrace as hr
 from fits_files import assert_same, noise, plain
-from sections import LEAST_LIMIT, in_tiles, random_section, tiles_read, touched
+from sections import LEAST_LIMIT, in_tiles, on_host, random_section, tiles_read, touched
 
 SCALE = int(os.environ.get("HEADRACE_TEST_SCALE", "1"))
 IMAGE = noise((30, 44), "i2")
 FILE = in_tiles(IMAGE, (8, 10))
-
-
-def on_host(array):
-    return array if isinstance(array, np.ndarray) else array.to_numpy()
 
 
 def random_bounds(count, shape, size, seed=0):

@@ -13,7 +13,7 @@ from numpy import s_
 
 import headrace as hr
 from fits_files import assert_same, canonical_bytes, gzip_2, noise, plain, read, rice, scaled
-from sections import LEAST_LIMIT, in_tiles, random_section, tiles_read, touched
+from sections import LEAST_LIMIT, in_tiles, on_host, random_section, tiles_read, touched
 
 SCALE = int(os.environ.get("HEADRACE_TEST_SCALE", "1"))
 IMAGE = noise((30, 44), "i2")
@@ -58,27 +58,31 @@ def test_seeded_shapes_tilings_and_sections(device):
         file = gzip.compress(file, 1) if case % 5 == 0 else file
         for section in (random_section(random, shape, tile) for _ in range(3)):
             part, report = hr.read_fits(file, section=section, device=device, report=True)
-            assert_same(part if device == "cpu" else part.to_numpy(), np.asarray(image[section]))
+            assert_same(on_host(part), np.asarray(image[section]))
             assert tiles_read(report) == len(touched(shape, tile, [section])), (case, section)
 
 
-def test_every_image_of_the_corpus(corpus, device):
-    """The whole image has the hash of astropy's and CFITSIO's, so its slices are theirs."""
-    random = np.random.default_rng(2)
+@pytest.fixture(scope="module")
+def corpus_images(corpus):
+    """Each has the hash of astropy's and CFITSIO's image, so its slices are theirs."""
     with (corpus / "fits" / "expected.tsv").open() as table:
         rows = list(csv.DictReader(table, delimiter="\t"))
+    listed = {name: hr.fits_info(corpus / "fits" / name) for name in {row["file"] for row in rows}}
+    images = []
     for row in rows:
-        path, index = corpus / "fits" / row["file"], int(row["hdu"])
-        hdu = hr.fits_info(path)[index]
-        if hdu.problem is not None:
-            continue
-        image = hr.read_fits(path, index)
-        assert hashlib.sha256(canonical_bytes(image)).hexdigest() == row["sha256"]
-        for _ in range(SCALE):
-            most = None if device == "cpu" else 6  # the stand-in is slow
-            section = random_section(random, image.shape, hdu.tile_shape, most)
-            part = read(path, index, section=section, device=device)
-            assert canonical_bytes(part) == canonical_bytes(image[section]), (row, section)
+        path, hdu = corpus / "fits" / row["file"], listed[row["file"]][int(row["hdu"])]
+        images.append((path, hdu, hr.read_fits(path, hdu.index)))
+        assert hashlib.sha256(canonical_bytes(images[-1][2])).hexdigest() == row["sha256"]
+    return images
+
+
+def test_every_image_of_the_corpus(corpus_images, device):
+    random = np.random.default_rng(2)
+    most = None if device == "cpu" else 6  # the stand-in is slow
+    for path, hdu, image in SCALE * corpus_images:
+        section = random_section(random, image.shape, hdu.tile_shape, most)
+        part = read(path, hdu.index, section=section, device=device)
+        assert canonical_bytes(part) == canonical_bytes(image[section]), (path, hdu.index, section)
 
 
 @pytest.mark.parametrize("method", [1, 2])
@@ -100,7 +104,7 @@ def test_scaling_raw_and_out(device):
     )
     out = hr.read_fits(FILE, section=s_[:6, :3], device=device)
     assert hr.read_fits(file, section=section, raw=True, out=out) is out
-    assert_same(out if device == "cpu" else out.to_numpy(), IMAGE[section])
+    assert_same(on_host(out), IMAGE[section])
 
 
 @pytest.mark.parametrize(
@@ -152,7 +156,7 @@ def test_damage_counts_only_in_touched_tiles(device, codec):
         return in_tiles(IMAGE, (8, 10), cell, **cards)
 
     part, report = hr.read_fits(damaged(wanted), section=section, device=device, report=True)
-    assert_same(part if device == "cpu" else part.to_numpy(), IMAGE[section])
+    assert_same(on_host(part), IMAGE[section])
     sizes = [len(encode(IMAGE[y : y + 8, x : x + 10].ravel())) for y in (8, 16) for x in (10, 20)]
     assert (tiles_read(report), report.cpu_bytes + report.cuda_bytes) == (4, sum(sizes))
     for tile in (11, 12):
@@ -179,7 +183,7 @@ def test_a_plain_image_is_read_only_near_the_section(tmp_path, device):
             file.write(row.astype(">i4").tobytes())
         file.truncate(2880 + 4 * side * side)
     found, report = hr.read_fits(path, section=s_[-20:, 1000:1030], device=device, report=True)
-    assert_same(found if device == "cpu" else found.to_numpy(), part)
+    assert_same(on_host(found), part)
     assert tiles_read(report) == 1
     assert part.nbytes <= report.cpu_bytes + report.cuda_bytes <= 20 * 4096
 
@@ -235,3 +239,23 @@ def test_a_wrong_out_is_left_alone():
     ):
         hr.read_fits(FILE, section=s_[:5], out=out)
     assert not out.any()
+
+
+@pytest.mark.parametrize("limit", [None, LEAST_LIMIT])
+def test_a_batch_shares_rounds_among_unlike_files(device, limit):
+    """Straight into the result, through the pool, and under the limit past it or in two ranges."""
+    shapes = [(40, 50), (90, 60), (45, 33), (200, 150), (40, 160), (41, 30)]
+    tiles = [(8, 10), None, (7, 9), (200, 150), (1, 2), None]
+    images = [noise(shape, "i8", seed) for seed, shape in enumerate(shapes)]
+    files = [
+        plain(image) if tile is None else in_tiles(image, tile, ZCMPTYPE="NOCOMPRESS")
+        for image, tile in zip(images, tiles, strict=True)
+    ]
+    files[-1] = gzip.compress(files[-1], 1)
+    section = s_[8:40, :30]
+    how = {"section": section, "device": device, "memory_limit": limit}
+    stack, report = hr.read_fits_batch(files, None, report=True, **how)
+    wanted = np.stack([image[section] for image in images])
+    assert_same(on_host(stack), wanted)
+    assert tiles_read(report) == sum(map(len, map(touched, shapes, tiles, [[section]] * 6)))
+    assert_same(np.stack([on_host(part) for part in hr.iter_fits(files, None, **how)]), wanted)
