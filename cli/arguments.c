@@ -13,6 +13,7 @@
 enum {
     MAX_PREVIEW_SIZE = 16384,
     MAX_THREADS = 1024,
+    MAX_ITERATIONS = 100000,
     USAGE_WIDTH = 24
 };
 
@@ -33,6 +34,9 @@ static const option_text options[] = {
     {'c', "header", NULL, "show each header's cards; of a compressed image, its own"},
     {'P', "percentiles", "LIST", "percentiles to show, or none (default: 1,5,25,75,95,99)"},
     {'B', "bins", "N", "most bins in a histogram, or 0 for none (default: 64)"},
+    {'d', "dir", "FOLDER", "the files in this folder and its subfolders; may be repeated"},
+    {'n', "iterations", "N", "timed reads after the first (default: 5)"},
+    {'y', "replay", "MEMORY", "host or gpu: read from there, and leave storage out"},
     {'X', "follow-external", NULL, "follow links to other files, and read data kept in them"},
     {'D', "device", "DEVICE", "auto (the default), cpu, cuda or cuda:N"},
     {'E', "decompression-backend", "NAME", "auto (the default), cuda or hardware"},
@@ -131,16 +135,18 @@ static bool parse_device(const char *text, arguments *parsed) {
     return true;
 }
 
-const char *const backend_names[] = {"auto", "cuda", "hardware", NULL};
+const char *const backend_names[] = {"auto", "cuda", "hardware"};
+const char *const replay_names[] = {"none", "host", "gpu"};
 
-static bool parse_backend(const char *text, arguments *parsed) {
-    for (parsed->backend = 0; backend_names[parsed->backend] != NULL; parsed->backend++) {
-        if (strcmp(text, backend_names[parsed->backend]) == 0) {
-            return true;
+/* The position of `text` among the names, or -1 after saying what they are. */
+static int one_of_three(const char *option, const char *text, const char *const names[3]) {
+    for (int index = 0; index < 3; index++) {
+        if (strcmp(text, names[index]) == 0) {
+            return index;
         }
     }
-    complain("--decompression-backend takes auto, cuda or hardware, not '%s'", text);
-    return false;
+    complain("%s takes %s, %s or %s, not '%s'", option, names[0], names[1], names[2], text);
+    return -1;
 }
 
 static bool parse_size(const char *text, uint64_t *bytes) {
@@ -188,6 +194,7 @@ static bool apply_option(int letter, char *value, arguments *parsed) {
     if (letter >= FIRST_RANKSUM_OPTION) {
         return ranksum_arguments_apply(letter, value, &parsed->ranksum);
     }
+    int choice = 0;
     switch (letter) {
     case 'H':
         return parse_hdus(value, &parsed->hdus, &parsed->hdu_count);
@@ -211,7 +218,20 @@ static bool apply_option(int letter, char *value, arguments *parsed) {
     case 'D':
         return parse_device(value, parsed);
     case 'E':
-        return parse_backend(value, parsed);
+        choice = one_of_three("--decompression-backend", value, backend_names);
+        parsed->backend = (hr_decompression_backend)choice;
+        return choice >= 0;
+    case 'y':
+        choice = one_of_three("--replay", value, replay_names);
+        parsed->replay = (replay_mode)choice;
+        return choice >= 0;
+    case 'n':
+        return parse_count("--iterations", value, 1, MAX_ITERATIONS, &parsed->iterations);
+    case 'd':
+        parsed->folders =
+            (char **)with_room((void *)parsed->folders, parsed->folder_count, sizeof value);
+        parsed->folders[parsed->folder_count++] = value;
+        return true;
     case 'M':
         return parse_size(value, &parsed->memory_limit);
     case 'T':
@@ -259,8 +279,11 @@ bool arguments_parse(int argc, char **argv, const char *accepted, arguments *par
 
     static char program[] = "headrace"; /* starts getopt_long's own messages */
     argv[0] = program;
-    *parsed = (arguments){
-        .percentiles = {1, 5, 25, 75, 95, 99}, .percentile_count = 6, .bins = 64, .size = 1024};
+    *parsed = (arguments){.percentiles = {1, 5, 25, 75, 95, 99},
+                          .percentile_count = 6,
+                          .bins = 64,
+                          .size = 1024,
+                          .iterations = 5};
     for (int letter; (letter = getopt_long(argc, argv, short_options, long_options, NULL)) != -1;) {
         if (!apply_option(letter, optarg, parsed)) {
             return false;
@@ -272,6 +295,7 @@ bool arguments_parse(int argc, char **argv, const char *accepted, arguments *par
 }
 
 void arguments_free(arguments *parsed) {
+    free((void *)parsed->folders);
     free(parsed->hdus);
     free((void *)parsed->section.subscripts);
     free((void *)parsed->datasets);

@@ -22,10 +22,19 @@ typedef struct hdu_selector {
     int64_t number;   /* the index; or, with a name, the version or 0 for any */
 } hdu_selector;
 
+/* Where a benchmark's bytes come from. */
+typedef enum replay_mode {
+    REPLAY_NONE,
+    REPLAY_HOST,
+    REPLAY_GPU
+} replay_mode;
+
 /* Its strings point into argv. */
 typedef struct arguments {
     char *const *files;
     size_t file_count;
+    char **folders;
+    size_t folder_count;
     hdu_selector *hdus;
     size_t hdu_count;
     const char **datasets;
@@ -47,6 +56,8 @@ typedef struct arguments {
     int64_t bins;
     int64_t size; /* the longest side of a preview */
     bool asinh;
+    int64_t iterations;
+    replay_mode replay;
     ranksum_arguments ranksum;
     bool raw;
     bool verify;
@@ -63,8 +74,9 @@ typedef struct arguments {
 bool arguments_parse(int argc, char **argv, const char *accepted, arguments *parsed);
 void arguments_free(arguments *parsed);
 
-/* By hr_decompression_backend. */
-extern const char *const backend_names[];
+/* By hr_decompression_backend, and by replay_mode. */
+extern const char *const backend_names[3];
+extern const char *const replay_names[3];
 
 /* Takes digits alone. */
 bool parse_number(const char *text, int64_t lowest, int64_t highest, int64_t *number);

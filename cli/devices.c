@@ -33,7 +33,7 @@ static void add_row(table *rows, hr_device device, const hr_device_info *info) {
     }
 }
 
-static void write_device(json *out, hr_device device, const hr_device_info *info) {
+void device_write_json(json *out, hr_device device, const hr_device_info *info) {
     json_open(out, NULL, '{');
     json_string(out, "device", device_label(device).text);
     json_string(out, "name", info->name);
@@ -61,7 +61,7 @@ static void show_device(job *self, hr_device device, table *rows) {
         return;
     }
     if (self->asked->json) {
-        write_device(&self->json, device, &info);
+        device_write_json(&self->json, device, &info);
     } else {
         add_row(rows, device, &info);
     }

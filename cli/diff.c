@@ -195,6 +195,7 @@ void run_diff(job *self) {
         } else {
             json_bool(&self->json, "same", !self->found_difference);
         }
+        job_json_routes(self, &self->all_reads);
     }
     input_close(&a);
     input_close(&b);

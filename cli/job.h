@@ -161,8 +161,14 @@ hr_array *job_read(job *self, const input *from, const part *wanted);
  * `sample`. They lie end to end along one axis, file by file. */
 hr_array *job_read_files(job *self, const input *sample, size_t first, size_t count);
 
+/* devices.c */
+
+/* Writes an element of an array. */
+void device_write_json(json *out, hr_device device, const hr_device_info *info);
+
 /* The commands, each in its own file. */
 
+void run_bench(job *self);
 void run_devices(job *self);
 void run_diff(job *self);
 void run_info(job *self);

@@ -48,6 +48,11 @@ static const command commands[] = {
      "Tests every gene in every group of cells, with exact ranks, and shows the top genes.\n"
      "-o writes a table of them all, which appears whole or not at all. A LIST has commas\n"
      "between its names, or the option is repeated."},
+    {"bench", "FILE|FOLDER...", "dHSnyRXDETMJh", run_bench,
+     "time a read and its phases, beside the machine's floor",
+     "Times reads of every image or dataset, or those in --hdu and --dataset: the whole call, and\n"
+     "planning, reading, transfer and decoding each alone. The floor moves the bytes and writes\n"
+     "the result, and decodes nothing. The first call is shown apart. auto takes a GPU if it can."},
     {"devices", "", "DJh", run_devices, "list the CPU and the GPUs",
      "Lists the CPU and the GPUs, or says why there is no GPU. --device shows just one."},
 };
@@ -74,8 +79,12 @@ static void print_version(void) {
 
 static bool check_operands(const command *chosen, const arguments *asked) {
     const bool takes_files = chosen->operands[0] != '\0';
-    if (takes_files != (asked->file_count > 0)) {
+    if (takes_files != (asked->file_count + asked->folder_count > 0)) {
         complain(takes_files ? "%s needs a file" : "%s takes no file", chosen->name);
+        return false;
+    }
+    if (asked->replay == REPLAY_GPU && asked->device_given && asked->device.kind == HR_DEVICE_CPU) {
+        complain("--replay gpu needs a GPU, but --device is cpu");
         return false;
     }
     if (chosen->run == run_diff && asked->file_count != 2) {

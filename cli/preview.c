@@ -192,6 +192,7 @@ static void write_summary(job *self, const input *from, const preview *made) {
     json *out = &self->json;
     part_write_json(out, from->path, from->parts);
     json_string(out, "device", device_label(hr_context_device(self->context)).text);
+    job_json_routes(self, &self->all_reads);
     json_string(out, "output", self->asked->output);
     json_uint(out, "width", made->png.width);
     json_uint(out, "height", made->png.height);
