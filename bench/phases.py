@@ -6,7 +6,16 @@ import sys
 
 
 def main() -> None:
-    command = ["headrace", "bench", "--json", "--device", "cuda", "--iterations", "9", *sys.argv[1:]]
+    command = [
+        "headrace",
+        "bench",
+        "--json",
+        "--device",
+        "cuda",
+        "--iterations",
+        "9",
+        *sys.argv[1:],
+    ]
     shown = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
     for name, times in shown["seconds"].items():
         if isinstance(times, dict):

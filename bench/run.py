@@ -26,7 +26,7 @@ import targets
 from suite import HERE
 from targets import WORKLOADS
 
-GPU_PARTS = ("read", "decode", "nvcomp", "stats", "ops", *cell_suite.GPU_PARTS)
+GPU_PARTS = ("read", "phases", "decode", "nvcomp", "stats", "ops", *cell_suite.GPU_PARTS)
 PARTS = (*GPU_PARTS, "cpu", "memory", "cpu-ops", "cutouts", "codecs", *cell_suite.OTHER_PARTS)
 DESCRIBE_DEVICES = """
 import headrace as hr, json
@@ -68,7 +68,7 @@ class Suite(cell_suite.CellSuite):
 
     def prepare_inputs(self, parts: list[str]) -> None:
         missing = [name for name in WORKLOADS if not all(map(Path.exists, self.files(name)))]
-        if missing and {"read", "decode", "nvcomp", "cpu"} & set(parts):
+        if missing and {"read", "phases", "decode", "nvcomp", "cpu"} & set(parts):
             self.output_of(
                 "inputs", [sys.executable, HERE / "make_sky.py", self.args.data, *missing]
             )
@@ -85,6 +85,11 @@ class Suite(cell_suite.CellSuite):
         for workload in WORKLOADS:
             self.measure(f"read.{workload}", [self.program("transfer"), *self.files(workload)])
             self.measure_python(f"read.{workload}", "cuda", self.files(workload))
+
+    def run_phases(self) -> None:
+        for workload in WORKLOADS:
+            command = [sys.executable, HERE / "phases.py", *self.files(workload)]
+            self.measure(f"phases.{workload}", command)
 
     def run_decode(self) -> None:
         for workload in WORKLOADS:

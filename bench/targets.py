@@ -47,6 +47,10 @@ def read_targets() -> list[Target]:
     ]
 
 
+def phase_targets() -> list[Target]:
+    return [Target(f"phases.{name}.whole", f"phases.{name}.floor") for name in WORKLOADS]
+
+
 def decode_targets() -> list[Target]:
     def rate(workload: str, kind: str, least: float | None) -> Target:
         prefix = f"decode.{workload}"  # MB over ms is GB/s
@@ -148,6 +152,7 @@ def rows(parts: list[str], figures: dict[str, Figure], more: list[Target]) -> li
     targets = read_targets() + decode_targets() + cpu_targets() + stats_targets() + memory_targets()
     targets += cutout_targets()
     targets += codec_targets()
+    targets += phase_targets()
     targets += more
     return [judge(target, figures) for target in targets if target.figure.split(".")[0] in parts]
 

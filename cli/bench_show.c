@@ -55,8 +55,8 @@ static label rate_label(const results *found, phase timed) {
     const double seconds = found->phases[timed].median;
     return timed == PHASE_PLANNING || seconds == 0
                ? label_of("%s", "")
-               : label_of("%.2f GB/s %s", (double)bytes / seconds * 1e-9,
-                          moves_stored ? "stored " : "decoded");
+               : label_of("%.2f GB/s %7s", (double)bytes / seconds * 1e-9,
+                          moves_stored ? "stored" : "decoded");
 }
 
 static const char *plural(uint64_t count) {

@@ -18,7 +18,8 @@ typedef struct hr_read_report {
 
 /* A read overlaps its phases. Given one of these in hr_options, it runs each alone instead and adds
  * the seconds here; so it is slower, but has the same result. Without a memory limit it may take
- * half of the GPU's free memory. No two calls may share one at the same time. */
+ * half of the GPU's free memory. No two calls may share one at the same time, and a queue
+ * ignores it. */
 typedef struct hr_phase_times {
     size_t struct_size;
     double reading;  /* the tiles' bytes from their file, or from the caller's memory */

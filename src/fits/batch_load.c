@@ -3,6 +3,7 @@
 #include "fits/batch.h"
 
 #include "core/error.h"
+#include "core/report.h"
 #include "cutouts/cutouts.h"
 #include "loader/schedule.h"
 
@@ -132,16 +133,21 @@ typedef struct lone_files {
     size_t count;
     size_t members[HR_MOST_GROUP_FILES];
     hr_read_report reports[HR_MOST_GROUP_FILES];
+    hr_phase_times times[HR_MOST_GROUP_FILES]; /* by worker */
     uint64_t width;
 } lone_files;
 
-static void add_report(hr_read_report *sum, const hr_read_report *part) {
-    sum->cpu_tiles += part->cpu_tiles;
-    sum->cpu_bytes += part->cpu_bytes;
-    sum->cuda_tiles += part->cuda_tiles;
-    sum->cuda_bytes += part->cuda_bytes;
-    sum->hardware_tiles += part->hardware_tiles;
-    sum->hardware_bytes += part->hardware_bytes;
+/* Workers run side by side, so the phases of the slowest stand for all. */
+static void add_phase_times(const lone_files *self, hr_phase_times *sum) {
+    const hr_phase_times *slowest = self->times;
+    for (const hr_phase_times *each = self->times; each < self->times + self->width; each++) {
+        slowest = each->total > slowest->total ? each : slowest;
+    }
+    sum->reading += slowest->reading;
+    sum->transfer += slowest->transfer;
+    sum->moving += slowest->moving;
+    sum->decoding += slowest->decoding;
+    sum->total += slowest->total;
 }
 
 static hr_status read_image(lone_files *self, hr_batch_step step, size_t selector,
@@ -153,6 +159,10 @@ static hr_status read_image(lone_files *self, hr_batch_step step, size_t selecto
         options.threads = read->call.threads / (int64_t)self->width;
         options.memory_limit = read->call.host_limit / self->width;
     }
+    if (options.phase_times != NULL) {
+        options.phase_times = &self->times[step.worker];
+        options.phase_times->struct_size = sizeof *self->times;
+    }
     const hr_hdu *hdu = NULL;
     HR_TRY(hr_batch_find(read, read->group[member], selector, &options, &hdu, error));
     step.pixels = read->stacks[selector].pixels;
@@ -162,7 +172,7 @@ static hr_status read_image(lone_files *self, hr_batch_step step, size_t selecto
     const hr_view out = hr_batch_image(read, selector, read->group_start + member);
     HR_TRY(hr_fits_read_into(read->call.context, read->group[member], hdu->info.index, &how,
                              &options, &out, error));
-    add_report(&self->reports[step.item], &report);
+    hr_report_add(&self->reports[step.item], &report);
     return HR_OK;
 }
 
@@ -196,7 +206,10 @@ hr_status hr_batch_load_group(hr_batch_reading *self) {
     lone.width = hr_max_u64(1, hr_min_u64(useful, self->call.host_limit / SHARE_OF_READ));
     HR_TRY(hr_crew_run_each(&self->crew, lone.count, lone.width, read_file, &lone));
     for (size_t item = 0; item < lone.count; item++) {
-        add_report(&self->report, &lone.reports[item]);
+        hr_report_add(&self->report, &lone.reports[item]);
+    }
+    if (self->call.phase_times != NULL) {
+        add_phase_times(&lone, self->call.phase_times);
     }
     return HR_OK;
 }

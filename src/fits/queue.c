@@ -46,6 +46,7 @@ static void read_entry(hr_fits_queue *queue, entry *next) {
     hr_batch_request request = queue->request;
     request.batch.files = &next->input;
     request.how.report = &next->report;
+    request.options.phase_times = NULL; /* the caller could not tell when to read them */
     request.options.progress = is_stopping;
     request.options.progress_data = queue;
     next->status = hr_batch_run(&request, NULL, next->images, &next->error);

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define LONGEST (1024U * 1024U)
+#define LONGEST (1U << 20)
 #define WRAPPED (1U << HR_CODEC_GZIP | 1U << HR_CODEC_ZLIB)
 
 static const hr_driver *real;

@@ -78,11 +78,12 @@ static bool is_valid(const hr_cu_decompression *operation) {
            memory_suits_engine(operation->written_bytes, sizeof(uint32_t));
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): the driver's own signature */
 static hr_cu_result decompress(hr_cu_decompression *operations, size_t count, unsigned flags,
                                size_t *refused_index, void *stream) {
     BEGIN_CALL(STANDIN_LAUNCH);
-    (void)refused_index;
+    if (refused_index != NULL) {
+        *refused_index = SIZE_MAX;
+    }
     REQUIRE_QUEUE(target, stream);
     REQUIRE(longest_chunk != 0, ERROR_INVALID_VALUE, "the device has no engine");
     REQUIRE(flags == 0 && count > 0, ERROR_INVALID_VALUE, "flags, or no operation");

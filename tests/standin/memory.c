@@ -43,7 +43,9 @@ memory_kind memory_kind_of(const void *address, size_t bytes) {
 }
 
 bool memory_suits_engine(const void *address, size_t bytes) {
-    return memory_kind_of(address, bytes) == MEMORY_DEVICE && (*find(address))->suits_engine;
+    const allocation *holder = *find(address);
+    return holder != NULL && holder->suits_engine &&
+           memory_kind_of(address, bytes) == MEMORY_DEVICE;
 }
 
 static void tally(const allocation *block, int64_t sign) {
