@@ -2,9 +2,7 @@
 
 #include "codecs/dither.h"
 
-enum {
-    PLIO_STRETCH_BYTES = 16 * HR_KIB
-};
+#define PLIO_STRETCH_BYTES (16 * HR_KIB)
 
 uint64_t hr_host_decoder_scratch(const hr_tile *tile) {
     return tile->codec == HR_CODEC_PLIO

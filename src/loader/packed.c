@@ -89,8 +89,8 @@ static hr_status pack_stretch(packer *self, hr_tile rest, const uint8_t *values,
     return HR_OK;
 }
 
-static hr_status pack_tile(packer *self, const hr_tile *tile, hr_error *error) {
-    const hr_plan *plan = self->job->plan;
+static hr_status pack_tile(packer *self, const hr_plan *plan, const hr_tile *tile,
+                           hr_error *error) {
     const uint8_t *encoded = self->buffer + self->shared->scratch + tile->offset;
     hr_host_decoder decoder;
     hr_fault fault = hr_host_decoder_start(&decoder, &plan->format, tile, encoded, self->buffer,
@@ -106,12 +106,10 @@ static hr_status pack_batch(packer *self, size_t item, int32_t worker, hr_error 
     const hr_batch *batch = &shared->workspace->window->host_batches[item];
     HR_TRY(hr_read_in_turn(shared->crew, batch, item, &shared->read_turn,
                            self->buffer + shared->scratch, error));
-    if (batch->job != self->job) {
-        HR_TRY(launch(self, error));
-        self->job = batch->job;
-    }
+    HR_TRY(batch->job != self->job ? launch(self, error) : HR_OK);
+    self->job = batch->job;
     for (size_t tile = 0; tile < batch->tile_count; tile++) {
-        HR_TRY(pack_tile(self, &batch->tiles[tile], error));
+        HR_TRY(pack_tile(self, batch->job->plan, &batch->tiles[tile], error));
     }
     hr_crew_progress(shared->crew, worker, batch->pixels);
     return HR_OK;

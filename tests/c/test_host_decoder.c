@@ -38,7 +38,7 @@ static void find_function(void *library, const char *name, void *function) {
 
 static cfitsio load_cfitsio(void) {
     cfitsio found = {0};
-    void *library = dlopen("libcfitsio.so", RTLD_NOW | RTLD_NODELETE);
+    void *library = dlopen("libcfitsio.so", RTLD_NOW);
     if (library == NULL) {
         print_message("CFITSIO is not installed: %s\n", dlerror());
         skip();
@@ -48,7 +48,6 @@ static cfitsio load_cfitsio(void) {
     find_function(library, "fits_hdecompress", &found.hdecompress[0]);
     find_function(library, "fits_hdecompress64", &found.hdecompress[1]);
     find_function(library, "pl_p2li", &found.plio);
-    dlclose(library);
     return found;
 }
 

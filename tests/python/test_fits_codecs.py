@@ -23,9 +23,9 @@ def case(request, tmp_path, device):
 
 
 def flat_tiles(case, most_axes=3):
-    """A shape, and tiles of two axes whose edges leave the four pixels that writers insist on."""
-    tile = [case.pick(range(4, 40)) for _ in range(2)]
-    shape = [step * case.pick([1, 2, 3]) + case.pick([0, *range(4, step)]) for step in tile]
+    """A shape, and tiles of two axes. Small ones overrun the writers' buffers, even at an edge."""
+    tile = [case.pick(range(9, 40)) for _ in range(2)]
+    shape = [step * case.pick([1, 2, 3]) + case.pick([0, *range(9, step)]) for step in tile]
     for _ in range(case.pick(range(most_axes - 1))):
         shape, tile = [case.pick([1, 3]), *shape], [1, *tile]
     return tuple(shape), tuple(tile)
@@ -33,8 +33,7 @@ def flat_tiles(case, most_axes=3):
 
 def test_lossless_hcompress(case):
     shape, tile = flat_tiles(case, 4)
-    # The writers' buffers are too small for noise over the whole range.
-    image = case.integers(shape, case.pick(NARROW_INTEGERS)) // 8
+    image = case.integers(shape, case.pick(NARROW_INTEGERS)) // 32  # so does full noise
     if image.ndim > 3 or case.pick([False, True]):
         case.write_with_astropy(image.copy(), "HCOMPRESS_1", tile)
     else:
@@ -45,7 +44,7 @@ def test_lossless_hcompress(case):
 def test_lossy_hcompress(case):
     shape, tile = flat_tiles(case)
     dtype = case.pick(["u1", "i2", "u2", "i4", "f4", "f8"])
-    image = (noise(shape, "f8", case.random) + np.indices(shape).sum(0) / 2).astype(dtype)
+    image = (noise(shape, "f8", case.random) + np.indices(shape).sum(0) / 4).astype(dtype)
     case.write_with_astropy(
         image,
         "HCOMPRESS_1",
@@ -75,13 +74,12 @@ def test_quantized_hcompress_with_blanks_and_fallback_tiles(case):
 
 
 def test_plio(case):
-    shape, tile = case.geometry(3)
+    shape, tile = flat_tiles(case)
+    tile = case.pick([tile, shape])
     dtype = case.pick(["u1", "i1", "i2", "u2", "i4"])
     image = case.integers(shape, dtype)
     image = image & min(np.iinfo(dtype).max, 2**24 - 1)
-    image[case.random.random(shape) < case.pick([0.5, 0.98])] = 0
-    # The writers' buffers are too small for the header of a tile of a few pixels.
-    tile = (*tile[:-1], shape[-1])
+    image[case.random.random(shape) < case.pick([0.7, 0.98])] = 0
     if dtype != "u2" and case.pick([False, True]):
         case.write_with_astropy(image.copy(), "PLIO_1", tile)
     else:
