@@ -24,10 +24,19 @@ import cell_suite
 import make_large
 import targets
 from suite import HERE
-from targets import WORKLOADS
+from targets import BATCH_WORKLOADS, WORKLOADS
 
-GPU_PARTS = ("read", "phases", "decode", "nvcomp", "stats", "ops", *cell_suite.GPU_PARTS)
-PARTS = (*GPU_PARTS, "cpu", "memory", "cpu-ops", "cutouts", "codecs", *cell_suite.OTHER_PARTS)
+GPU_PARTS = ("read", "phases", "batch", "decode", "nvcomp", "stats", "ops", *cell_suite.GPU_PARTS)
+PARTS = (
+    *GPU_PARTS,
+    "cpu",
+    "memory",
+    "cpu-ops",
+    "small",
+    "cutouts",
+    "codecs",
+    *cell_suite.OTHER_PARTS,
+)
 DESCRIBE_DEVICES = """
 import headrace as hr, json
 print(json.dumps([hr.__version__, [device.name for device in hr.devices()]]))
@@ -68,7 +77,7 @@ class Suite(cell_suite.CellSuite):
 
     def prepare_inputs(self, parts: list[str]) -> None:
         missing = [name for name in WORKLOADS if not all(map(Path.exists, self.files(name)))]
-        if missing and {"read", "phases", "decode", "nvcomp", "cpu"} & set(parts):
+        if missing and {"read", "phases", "batch", "decode", "nvcomp", "cpu"} & set(parts):
             self.output_of(
                 "inputs", [sys.executable, HERE / "make_sky.py", self.args.data, *missing]
             )
@@ -90,6 +99,17 @@ class Suite(cell_suite.CellSuite):
         for workload in WORKLOADS:
             command = [sys.executable, HERE / "phases.py", *self.files(workload)]
             self.measure(f"phases.{workload}", command)
+
+    def run_batch(self) -> None:
+        for workload in BATCH_WORKLOADS:
+            group, files = f"batch.{workload}", self.files(workload)
+            self.measure(group, [self.program("transfer"), *files])
+            self.measure(group, [sys.executable, HERE / "batches.py", "cuda", *files])
+
+    def run_small(self) -> None:
+        devices = "--devices=cpu,cuda" if self.has_gpu else "--devices=cpu"
+        command = [sys.executable, HERE / "batches.py", "small", self.args.data, devices]
+        self.measure("small", command)
 
     def run_decode(self) -> None:
         for workload in WORKLOADS:

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from make_large import LAYOUTS
 
 WORKLOADS = ("exposure", "quantized", "rawframe")
+BATCH_WORKLOADS = {"exposure": 1.3, "quantized": 1.5, "rawframe": 1.5}  # times the transfer
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,27 @@ def read_targets() -> list[Target]:
 
 def phase_targets() -> list[Target]:
     return [Target(f"phases.{name}.whole", f"phases.{name}.floor") for name in WORKLOADS]
+
+
+def batch_targets() -> list[Target]:
+    whole = "batch.exposure.whole"
+    return [
+        Target(f"batch.{workload}.{way}", f"batch.{workload}.transfer", at_most=most)
+        for workload, bound in BATCH_WORKLOADS.items()
+        for way, most in (("whole", bound), ("iter", None))
+    ] + [
+        Target(whole, "nvcomp.exposure.*.whole", speedup=True, at_least=2),
+        Target(whole, "batch.exposure.cuphoton.*", speedup=True),
+    ]
+
+
+def small_targets() -> list[Target]:
+    ways = (("cpu.calls", 2), ("cpu.batch", None), ("cuda.calls", None), ("cuda.batch", None))
+    return [
+        Target(f"small.{kind}.{way}", f"small.{kind}.fitsio", speedup=True, at_least=least)
+        for kind in ("plain", "rice")
+        for way, least in ways
+    ]
 
 
 def decode_targets() -> list[Target]:
@@ -153,6 +175,7 @@ def rows(parts: list[str], figures: dict[str, Figure], more: list[Target]) -> li
     targets += cutout_targets()
     targets += codec_targets()
     targets += phase_targets()
+    targets += batch_targets() + small_targets()
     targets += more
     return [judge(target, figures) for target in targets if target.figure.split(".")[0] in parts]
 

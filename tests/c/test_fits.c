@@ -2,9 +2,8 @@
 #include "core/threads.h"
 #include "fits/file.h"
 #include "support/check.h"
-#include "support/deflate.h"
+#include "support/fits_sample.h"
 #include "support/gpu.h"
-#include "support/rice_encoder.h"
 
 #include <headrace/headrace.h>
 
@@ -12,117 +11,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum {
-    CARD = 80,
-    BLOCK = 2880,
-    ROWS = 6,
-    COLUMNS = 40,
-    PIXELS = ROWS * COLUMNS,
-    HDUS = 5 /* an empty one, then the same pixels: plain, Rice, gzip, and quantized to floats */
-};
-
-static int16_t pixel_at(size_t index) {
-    return (int16_t)((int)(index * index % 1009) - 500);
-}
-
-static void add_big_endian(test_bytes *bytes, uint64_t value, size_t size) {
-    while (size-- > 0) {
-        *test_bytes_add(bytes, NULL, 1) = (uint8_t)(value >> 8 * size);
-    }
-}
-
-static void pad(test_bytes *bytes, size_t multiple, int fill) {
-    const size_t size = hr_round_up(bytes->size, multiple) - bytes->size;
-    memset(test_bytes_add(bytes, NULL, size), fill, size);
-}
-
-/* `cards` is a list such as "NAXIS=2 EXTNAME='SCI'". */
-static void add_unit(test_bytes *file, const char *cards, const test_bytes *data) {
-    while (*cards != '\0') {
-        const int keyword = (int)strcspn(cards, "=");
-        const int length = (int)strcspn(cards, " ");
-        char card[CARD + 1];
-        (void)snprintf(card, sizeof card, "%-8.*s= %-70.*s", keyword, cards, length - keyword - 1,
-                       cards + keyword + 1);
-        test_bytes_add(file, card, CARD);
-        cards += length + (cards[length] == ' ');
-    }
-    test_bytes_add(file, "END", 3);
-    pad(file, BLOCK, ' ');
-    test_bytes_add(file, data->data, data->size);
-    pad(file, BLOCK, 0);
-}
-
-static test_bytes gzip(const test_bytes *plain) {
-    return test_deflate(&(test_deflate_settings){.codec = HR_CODEC_GZIP, .level = 1}, plain->data,
-                        plain->size);
-}
-
-static test_bytes stored_pixels(size_t first, size_t count, size_t width) {
-    test_bytes bytes = {0};
-    for (size_t k = first; k < first + count; k++) {
-        add_big_endian(&bytes, (uint64_t)pixel_at(k), width);
-    }
-    return bytes;
-}
-
-static test_bytes encode_row(size_t row, hr_codec codec) {
-    if (codec == HR_CODEC_RICE) {
-        int32_t values[COLUMNS];
-        for (size_t k = 0; k < COLUMNS; k++) {
-            values[k] = pixel_at(row * COLUMNS + k);
-        }
-        const test_bits bits = test_rice_encode(values, COLUMNS, 4, 32, TEST_RICE_SHORTEST);
-        return (test_bytes){.data = bits.bytes, .size = bits.size};
-    }
-    const test_bytes plain = stored_pixels(row * COLUMNS, COLUMNS, 4);
-    const test_bytes packed = gzip(&plain);
-    free(plain.data);
-    return packed;
-}
-
-static void add_tiled(test_bytes *file, hr_codec codec, const char *more_cards) {
-    test_bytes data = {0};
-    test_bytes heap = {0};
-    for (size_t row = 0; row < ROWS; row++) {
-        const test_bytes tile = encode_row(row, codec);
-        add_big_endian(&data, tile.size, 4);
-        add_big_endian(&data, heap.size, 4);
-        add_big_endian(&data, 0, 8);
-        add_big_endian(&data, 0x3f800000, 4); /* 1.0 as a float32 */
-        test_bytes_add(&heap, tile.data, tile.size);
-        free(tile.data);
-    }
-    test_bytes_add(&data, heap.data, heap.size);
-    char cards[1024];
-    (void)snprintf(cards, sizeof cards,
-                   "XTENSION='BINTABLE' BITPIX=8 NAXIS=2 NAXIS1=20 NAXIS2=6 PCOUNT=%zu GCOUNT=1 "
-                   "TFIELDS=3 TTYPE1='COMPRESSED_DATA' TFORM1='1PB' TTYPE2='UNCOMPRESSED_DATA' "
-                   "TFORM2='1PE' TTYPE3='ZSCALE' TFORM3='1E' THEAP=120 ZIMAGE=T ZNAXIS=2 "
-                   "ZNAXIS1=40 ZNAXIS2=6 ZTILE1=40 ZTILE2=1 ZNAME1='BYTEPIX' ZVAL1=4 "
-                   "ZNAME2='BLOCKSIZE' ZVAL2=32 %s",
-                   heap.size, more_cards);
-    add_unit(file, cards, &data);
-    free(data.data);
-    free(heap.data);
-}
-
-static test_bytes make_file(void) {
-    test_bytes file = {0};
-    const test_bytes pixels = stored_pixels(0, PIXELS, 2);
-    add_unit(&file, "SIMPLE=T BITPIX=8 NAXIS=0", &(test_bytes){0});
-    add_unit(&file,
-             "XTENSION='IMAGE' BITPIX=16 NAXIS=2 NAXIS1=40 NAXIS2=6 PCOUNT=0 GCOUNT=1 "
-             "EXTNAME='RAW' BSCALE=1 BZERO=32768 BLANK=-32767",
-             &pixels);
-    add_tiled(&file, HR_CODEC_RICE, "ZBITPIX=16 ZCMPTYPE='RICE_ONE' EXTNAME='SCI'");
-    add_tiled(&file, HR_CODEC_GZIP, "ZBITPIX=16 ZCMPTYPE='GZIP_1' EXTNAME='SCI' EXTVER=2");
-    add_tiled(&file, HR_CODEC_RICE,
-              "ZBITPIX=-32 ZCMPTYPE='RICE_1' ZQUANTIZ='NO_DITHER' ZDITHER0=5 ZBLANK=9999 ZZERO=0");
-    free(pixels.data);
-    return file;
-}
 
 typedef struct fixture {
     test_bytes bytes;
@@ -133,7 +21,7 @@ typedef struct fixture {
 
 static int set_up(void **state) {
     fixture *f = *state = calloc(1, sizeof *f);
-    f->bytes = make_file();
+    f->bytes = test_fits_sample();
     return hr_context_create(NULL, &f->cpu, NULL) != HR_OK ||
            hr_fits_open_memory(f->bytes.data, f->bytes.size, "sample", &f->file, NULL) != HR_OK;
 }
@@ -166,7 +54,8 @@ static bool reads_right(hr_context *context, hr_fits *file, int64_t index) {
                           .shape = (int64_t[]){ROWS, COLUMNS}};
     bool right = hr_copy(context, hr_array_view(array), &host, NULL, NULL) == HR_OK;
     for (size_t k = 0; right && k < PIXELS; k++) {
-        right = (is_float ? pixels.floats[k] : (float)pixels.shorts[k]) == (float)pixel_at(k);
+        right =
+            (is_float ? pixels.floats[k] : (float)pixels.shorts[k]) == (float)test_fits_pixel(k);
     }
     hr_array_free(array);
     return right;
@@ -225,7 +114,7 @@ static void the_output_must_match_and_nothing_around_it_is_written(void **state)
     }
     assert_ok(hr_fits_read_into(f->cpu, f->file, 2, NULL, NULL, &out, &f->error), f->error);
     for (size_t k = 0; k < PIXELS + 2; k++) {
-        assert_int_equal(pixels[k], k == 0 || k > PIXELS ? 0 : pixel_at(k - 1));
+        assert_int_equal(pixels[k], k == 0 || k > PIXELS ? 0 : test_fits_pixel(k - 1));
     }
 }
 
@@ -324,9 +213,9 @@ static void long_ways_through_gzip_report_progress_and_can_be_cancelled(void **s
     test_bytes whole = {0};
     test_bytes_add(&filler, NULL, 8 * HR_MIB);
     test_bytes_add(&whole, f->bytes.data, f->bytes.size);
-    add_unit(&whole, "XTENSION='FILLER' BITPIX=8 NAXIS=1 NAXIS1=8388608", &filler);
-    add_tiled(&whole, HR_CODEC_RICE, "ZBITPIX=16 ZCMPTYPE='RICE_1'");
-    const test_bytes packed = gzip(&whole);
+    test_fits_add_unit(&whole, "XTENSION='FILLER' BITPIX=8 NAXIS=1 NAXIS1=8388608", &filler);
+    test_fits_add_tiled(&whole, HR_CODEC_RICE, "ZBITPIX=16 ZCMPTYPE='RICE_1'");
+    const test_bytes packed = test_gzip(&whole);
     const int64_t indices[] = {-1, 1, HDUS + 1}; /* a search, a check of the CRC, and a skip */
     for (size_t k = 0; k < HR_COUNT_OF(indices); k++) {
         watcher seen = {0};
@@ -344,7 +233,7 @@ static void long_ways_through_gzip_report_progress_and_can_be_cancelled(void **s
 
 static void a_read_under_gzip_waits_for_its_turn_and_can_stop_waiting(void **state) {
     const fixture *f = *state;
-    const test_bytes packed = gzip(&f->bytes);
+    const test_bytes packed = test_gzip(&f->bytes);
     hr_fits *file = NULL;
     assert_int_equal(hr_fits_open_memory(packed.data, packed.size, NULL, &file, NULL), HR_OK);
     assert_true(reads_right(f->cpu, file, 1));
@@ -379,7 +268,7 @@ static void read_in_turn(void *shared, int32_t worker) {
 
 /* Each round opens the file anew, so that the threads also race to scan its headers. */
 static void share_one_file(const fixture *f, hr_context *context, int rounds) {
-    const test_bytes forms[] = {f->bytes, gzip(&f->bytes)};
+    const test_bytes forms[] = {f->bytes, test_gzip(&f->bytes)};
     hr_threads *threads = hr_threads_create();
     for (int round = 0; round < rounds; round++) {
         const test_bytes *bytes = &forms[round % 2];
@@ -484,7 +373,7 @@ static void read_mutants(const fixture *f, hr_context *context, uint64_t count) 
             mutate(&random, &mutant);
         }
         if (seed % 8 == 0) {
-            const test_bytes packed = gzip(&mutant);
+            const test_bytes packed = test_gzip(&mutant);
             free(mutant.data);
             mutant = packed;
         }

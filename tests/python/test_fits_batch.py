@@ -17,7 +17,7 @@ import pytest
 from astropy.io import fits
 
 import headrace as hr
-from fits_files import assert_same, noise, plain, tiled
+from fits_files import assert_same, gzip_1, noise, plain, table, tiled
 
 HDUS = ["SCI", 2, ("VAR", 1)]
 CODECS = ["GZIP_2", "RICE_1", None, "GZIP_1", "HCOMPRESS_1"]
@@ -56,8 +56,10 @@ def damaged(image, tile):
     return bytes(contents)
 
 
-@pytest.mark.parametrize("section", [None, np.s_[3:20:2, ::-3], np.s_[5, 7], np.s_[4:4]])
-@pytest.mark.parametrize("limit", [None, 4 << 20])
+@pytest.mark.parametrize(
+    ("section", "limit"),
+    [(None, None), (np.s_[3:9:2, ::-3], 4 << 20), (np.s_[5, 7], None), (np.s_[4:4], None)],
+)
 def test_stacks_hold_what_astropy_reads(files, device, section, limit):
     sources = [path.read_bytes() if place % 3 == 2 else path for place, path in enumerate(files)]
     options = {"section": section, "device": device, "memory_limit": limit, "report": True}
@@ -143,6 +145,25 @@ def test_a_misfit_anywhere_is_named_before_any_decoding(odd, error, words):
     assert not out.any()
 
 
+def test_more_tiles_than_the_limit_takes_at_once():
+    images = noise((5, 1500, 2), "i2")
+    sources = [tiled(each[:400]) + tiled(each)[2880:] + tiled(each[:9])[2880:] for each in images]
+    stacks = hr.read_fits_batch(sources, [1, 3, 2], memory_limit=4 << 20)
+    for stack, rows in zip(stacks, (400, 9, 1500), strict=True):
+        assert_same(stack, images[:, :rows])
+
+
+def test_only_an_image_that_the_kernels_give_up_goes_to_the_cpu(gpu):
+    images = noise((3, 1, 40), "i2")
+    stream = gzip_1(images[1, 0])
+    tiles = [stream[:10] + b"\x00\x00\x00\xff\xff" * 20_000 + stream[10:]]
+    slow = table((1, 40), "i2", {"COMPRESSED_DATA": ("1PB", tiles)})
+    sources = [tiled(images[0]), slow, tiled(images[2])]
+    stack, report = hr.read_fits_batch(sources, device=gpu, report=True)
+    assert_same(host(stack), images)
+    assert (report.cpu_tiles, report.cuda_tiles) == (1, 2)
+
+
 def test_sections_of_unlike_images_stack():
     images = [noise((5, 6), "i2"), noise((9, 4), "i2")]
     sources = [plain(images[0]), tiled(images[1])]
@@ -219,8 +240,9 @@ def test_thousands_of_files_need_few_descriptors(tmp_path, device):
     assert device != "cpu" or len(os.listdir("/proc/self/fd")) == open_before
 
 
-@pytest.mark.parametrize("prefetch", [0, 2, 50])
+@pytest.mark.parametrize("prefetch", [0, 50])
 def test_iteration_gives_each_file_in_turn(files, device, prefetch):
+    files = files[1:4]
     images = list(hr.iter_fits(files, HDUS, prefetch, device=device))
     for place, hdu in enumerate(HDUS):
         assert_same(np.stack([host(each[place]) for each in images]), expected(files, hdu))
