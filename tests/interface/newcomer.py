@@ -50,6 +50,7 @@ class Newcomer:
         cells = anndata.AnnData(sparse.csr_matrix(values))
         cells.obs["kind"] = pd.Categorical.from_codes(codes, GROUPS)
         cells.var_names = [f"gene{number}" for number in range(cells.n_vars)]
+        cells.var["symbol"] = cells.var_names.str.upper()
         cells.write_h5ad(home / "cells.h5ad", compression="gzip")
 
     def run(self, *command, status=0, **variables):
