@@ -28,7 +28,7 @@ typedef struct hr_fits_selector {
 typedef struct hr_fits_batch {
     size_t struct_size;
     const hr_fits_input *files;
-    int64_t file_count; /* at least 1, with no upper limit: at most 128 are open at once */
+    int64_t file_count; /* at least 1, with no upper limit: at most 96 are open at once */
     const hr_fits_selector *hdus;
     int64_t hdu_count; /* at least 1 */
     /* If not NULL, it receives the place of the file that could not be opened or whose headers were
