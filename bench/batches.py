@@ -10,6 +10,7 @@ import argparse
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -19,7 +20,7 @@ import fitsio
 import numpy as np
 
 import headrace as hr
-from calls import HDUS, check, read_all, read_with_fitsio, report, require_real_gpu
+from calls import HDUS, check, read_with_fitsio, report, require_real_gpu
 
 SMALL_FILES = 1000
 SMALL_SHAPE = (300, 300)
@@ -61,9 +62,11 @@ def time_cuphoton(paths: list[str], expected: list[np.ndarray], runs: int) -> No
 
 
 def measure_cuda(args: argparse.Namespace) -> None:
-    require_real_gpu()
     paths, runs = args.paths, args.runs or 21
-    expected, _ = read_all(read_with_fitsio, paths)
+    with ProcessPoolExecutor() as pool:  # before CUDA starts
+        jobs = [pool.submit(read_with_fitsio, path, hdu) for path in paths for hdu in HDUS]
+        expected = [job.result() for job in jobs]
+    require_real_gpu()
     stacks = timed("whole", partial(hr.read_fits_batch, paths, HDUS, device="cuda"), 3, runs)
     check(file_by_file([stack.to_numpy() for stack in stacks]), expected)
     files = timed("iter", lambda: list(hr.iter_fits(paths, HDUS, device="cuda")), 3, runs)
