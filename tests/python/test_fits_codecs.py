@@ -183,3 +183,13 @@ def test_threads_decode_different_images_at_once(tmp_path, codec):
         found = pool.map(read, [tmp_path / f"{index % 4}.fits" for index in range(40)])
     for index, image in enumerate(found):
         assert_same(image, images[index % 4])
+
+
+def test_a_batch_of_files_in_different_codecs(tmp_path, device):
+    images = np.array([noise((40, 30), "i2", seed) & 255 for seed in range(7)])
+    paths = [tmp_path / f"{index}.fits" for index in range(len(images))]
+    for index, path in enumerate(paths):
+        fitsio.write(path, images[index], compress=["HCOMPRESS", "PLIO", "RICE"][index % 3])
+    for section in (np.s_[:, :], np.s_[10:35, 3:9]):
+        (stack,) = hr.read_fits_batch(paths, [1], section=section, device=device, threads=2)
+        assert_same(stack if device == "cpu" else stack.to_numpy(), images[:, *section])
