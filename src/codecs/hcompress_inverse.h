@@ -17,8 +17,10 @@ typedef struct block_row {
     word *cross;
 } block_row;
 
-HR_INLINE bool is_negative(word value) {
-    return (signed_word)value < 0;
+/* All ones or all zeros. Choices are made with it, since a compiler may turn others into branches.
+ */
+HR_INLINE word sign_of(word value) {
+    return (word)((signed_word)value >> (8 * sizeof value - 1));
 }
 
 HR_INLINE word smaller(word a, word b) {
@@ -35,11 +37,11 @@ HR_INLINE word shifted_down(word value, uint32_t bits) {
 
 /* To the nearest multiple of `unit`, a power of two, with ties away from zero. */
 HR_INLINE word rounded(word value, word unit) {
-    return (value + (is_negative(value) ? (unit - 1) / 2 : unit / 2)) & (0 - unit);
+    return (value + unit / 2 - (sign_of(value) & (unit > 1))) & (0 - unit);
 }
 
 HR_INLINE word towards_zero(word value, word step) {
-    return is_negative(value) ? value + step : value - step;
+    return value - step + (sign_of(value) & 2 * step);
 }
 
 /* The encoder rounds off the low bits that follow from the other coefficients of the block. `unit`
@@ -52,7 +54,7 @@ HR_INLINE void invert_block(word sum, word down, word right, word cross, word un
     down = towards_zero(rounded(down, 2 * unit), low);
     right = towards_zero(rounded(right, 2 * unit), low);
     const word next = (cross ^ down ^ right) & 2 * unit;
-    sum += (is_negative(sum) & (low == 0)) ? next : low - next;
+    sum += low - next + (sign_of(sum) & sign_of(low - 1) & 2 * next);
     upper[0] = shifted_down((sum - down) - (right - cross), shift);
     upper[1] = shifted_down((sum - down) + (right - cross), shift);
     lower[0] = shifted_down((sum + down) - (right + cross), shift);
@@ -80,7 +82,7 @@ HR_INLINE void invert_row(block_row row, size_t columns, uint32_t level, word *u
  * and its bounds have `bits` more bits than the coefficient. */
 HR_INLINE word nudged(word value, word wanted, word least, word most, uint32_t bits, word limit) {
     const word gap = larger(smaller(wanted, most), least) - (value << bits);
-    const word step = shifted_down(gap + (is_negative(gap) ? ((word)1 << bits) - 1 : 0), bits);
+    const word step = shifted_down(gap + (sign_of(gap) & (((word)1 << bits) - 1)), bits);
     const bool has_room = (signed_word)least < (signed_word)most;
     return value + (has_room ? larger(smaller(step, limit), 0 - limit) : 0);
 }

@@ -165,7 +165,9 @@ HR_INLINE void finish_rows(const hr_hcompress *self, size_t count, row_expander 
     }
 }
 
-static void expand_portable(const hr_hcompress *self, uint32_t level, size_t index, word *rows) {
+/* One copy serves every level. */
+__attribute__((noinline)) static void expand_portable(const hr_hcompress *self, uint32_t level,
+                                                      size_t index, word *rows) {
     expand_row(self, level, index, rows);
 }
 
@@ -178,8 +180,8 @@ static void finish_portable(const hr_hcompress *self, size_t count) {
 }
 
 #if HR_HAVE_X86_LEVELS
-HR_TARGET_AVX2 static void expand_avx2(const hr_hcompress *self, uint32_t level, size_t index,
-                                       word *rows) {
+__attribute__((noinline)) HR_TARGET_AVX2 static void
+expand_avx2(const hr_hcompress *self, uint32_t level, size_t index, word *rows) {
     expand_row(self, level, index, rows);
 }
 
