@@ -72,6 +72,8 @@ fi
 step "Building the source distribution and the wheel"
 rm -rf "$work/plain" dist/headrace-*
 export PATH=$tools/bin:$PATH
+# auditwheel does not notice the call of a function that this glibc lacks altogether.
+export CFLAGS=-Werror=implicit-function-declaration
 CC=$compiler python -m build --no-isolation --sdist --wheel --outdir "$work/plain" \
     "-Cbuild-dir=$work/cmake" -Ccmake.define.HEADRACE_CUDA=$cuda \
     "-Ccmake.define."{CMAKE_PREFIX_PATH,HDF5_ROOT}"=$libraries" \

@@ -1,6 +1,7 @@
 /* Running the library without the GIL, and turning its failures into exceptions. */
 #include "native.h"
 
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -42,7 +43,7 @@ static int check_signals(void *user_data, uint64_t done, uint64_t total) {
     }
     int raised = 0;
     /* Python runs handlers on the main thread alone. */
-    if (gettid() == getpid()) {
+    if (syscall(SYS_gettid) == getpid()) { /* gettid() would need glibc 2.30 */
         PyEval_RestoreThread(call->thread);
         raised = PyErr_Occurred() != NULL || PyErr_CheckSignals() != 0;
         call->thread = PyEval_SaveThread();

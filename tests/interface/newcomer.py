@@ -87,8 +87,8 @@ class Newcomer:
         with Image.open(self.home / "image.png") as picture:
             assert np.asarray(picture).shape[:2] == self.pixels.shape
 
-    def try_package(self, python, device="cpu", before="", after="", **variables):
-        found = json.loads(self.run(python, "-c", before + PROGRAM + after, device, **variables))
+    def try_package(self, *python, device="cpu", before="", after="", **variables):
+        found = json.loads(self.run(*python, "-c", before + PROGRAM + after, device, **variables))
         assert found == {"mean": pytest.approx(self.pixels.mean(), rel=1e-12), "u": self.u}
 
     def try_examples(self, folder):

@@ -11,7 +11,7 @@ def test_from_git(user, standin):
     source = f"git+{ROOT.as_uri()}"
     user.build(programs / "pip", "install", source, CMAKE_ARGS="-DHEADRACE_CUDA_ARCHS=90")
     for device in ("cpu", "cuda"):
-        user.try_package(programs / "python", device, **standin)
+        user.try_package(programs / "python", device=device, **standin)
         user.try_command(programs / "headrace", device=device, **standin)
 
 

@@ -1,5 +1,6 @@
 """The wheel in dist/, for `make release-check`."""
 
+import os
 import signal
 import subprocess
 import zipfile
@@ -8,10 +9,10 @@ import h5py
 import numpy as np
 import pytest
 
-from newcomer import BUILD, ROOT
+from newcomer import ROOT
 
 (WHEEL,) = ROOT.glob("dist/*.whl")
-WORK = BUILD.parent / "wheel"
+WORK = ROOT / os.environ.get("BUILD", "build") / "wheel"
 
 LOADS_ITS_OWN = """
 names = ("libheadrace", "libhdf5", "libdeflate", "libsz")
@@ -40,7 +41,7 @@ def test_without_a_gpu(user, programs):
 
 
 def test_with_a_gpu(user, programs, standin):
-    user.try_package(programs / "python", "cuda", **standin)
+    user.try_package(programs / "python", device="cuda", **standin)
     user.try_command(programs / "headrace", device="cuda", **standin)
 
 
@@ -72,9 +73,9 @@ def test_runs_on_the_c_library_of_its_tag(user, programs):
     (command,) = programs.parent.glob("lib/*/site-packages/headrace/headrace")
     (zlib := user.home / "zlib").mkdir(exist_ok=True)
     (zlib / "libz.so.1").write_bytes((WORK / "libraries/lib/libz.so.1").read_bytes())
-    user.try_command(
-        loader, "--inhibit-cache", "--library-path", f"{loader.parent}:{zlib}", command
-    )
+    start = [loader, "--inhibit-cache", "--library-path", f"{loader.parent}:{zlib}"]
+    user.try_command(*start, command)
+    user.try_package(*start, programs / "python")
 
 
 def test_carries_licences_and_nothing_of_this_machine():
