@@ -55,8 +55,8 @@ static hr_fault restore_bytes(const hr_cpu_target *target, const hr_tile *tile,
     return HR_FAULT_NONE;
 }
 
-static hr_fault inflate_whole(hr_cpu_decoder *decoder, const hr_tile *tile, const uint8_t *encoded,
-                              uint8_t *values, size_t limit, size_t *made) {
+hr_fault hr_inflate_cpu(hr_cpu_decoder *decoder, const hr_tile *tile, const uint8_t *encoded,
+                        uint8_t *values, size_t limit, size_t *made) {
     const enum libdeflate_result result =
         (tile->codec == HR_CODEC_GZIP   ? libdeflate_gzip_decompress
          : tile->codec == HR_CODEC_ZLIB ? libdeflate_zlib_decompress
@@ -75,7 +75,7 @@ static hr_fault decode_whole(hr_cpu_decoder *decoder, const hr_cpu_target *targe
     size_t size = 0;
     const hr_fault fault = tile->codec == HR_CODEC_LZF
                                ? hr_lzf_decode(encoded, hr_tile_payload(tile), values, limit, &size)
-                               : inflate_whole(decoder, tile, encoded, values, limit, &size);
+                               : hr_inflate_cpu(decoder, tile, encoded, values, limit, &size);
     if (fault != HR_FAULT_NONE) {
         return fault;
     }

@@ -23,6 +23,10 @@ typedef struct hr_cpu_target {
 void hr_restore_cpu(const hr_cpu_target *target, const hr_tile *tile, const uint8_t *values,
                     uint32_t width);
 
+/* The same for `count` of those values, from `first` on. There must be no crop. */
+void hr_restore_range_cpu(const hr_cpu_target *target, const hr_tile *tile, const uint8_t *values,
+                          uint32_t width, uint64_t first, uint64_t count);
+
 /* The same where there is a crop. `values` is not used for HR_CODEC_FILL. */
 void hr_place_cpu(const hr_cpu_target *target, const hr_tile *tile, const uint8_t *values);
 
@@ -38,6 +42,11 @@ uint64_t hr_decode_cpu_scratch(const hr_tile *tile);
 /* NULL if out of memory. */
 hr_cpu_decoder *hr_cpu_decoder_create(size_t scratch_bytes);
 void hr_cpu_decoder_destroy(hr_cpu_decoder *decoder);
+
+/* Inflates and checks a DEFLATE tile, into at most `limit` bytes. */
+HR_NODISCARD hr_fault hr_inflate_cpu(hr_cpu_decoder *decoder, const hr_tile *tile,
+                                     const uint8_t *encoded, uint8_t *values, size_t limit,
+                                     size_t *made);
 
 /* Decodes, checks and restores a tile from its tile->size bytes, and reads nothing outside them. */
 HR_NODISCARD hr_fault hr_decode_cpu(hr_cpu_decoder *decoder, const hr_cpu_target *target,

@@ -74,9 +74,9 @@ HR_DEVICE uint32_t symbol_entry(uint32_t symbol, uint32_t length) {
                               : make_entry(zeros, 11, length, 7);
     }
     if (Alphabet == DISTANCES) {
-        const uint32_t extra = symbol < 2 ? 0 : symbol / 2 - 1;
-        const uint32_t base = 1 + (symbol < 2 ? symbol : (2 + symbol % 2) << extra);
-        return symbol < 30 ? make_entry(0, base, length, extra) : invalid_entry(length);
+        return symbol < 30
+                   ? make_entry(0, hr_distance_base(symbol), length, hr_distance_extra(symbol))
+                   : invalid_entry(length);
     }
     if (symbol < END_OF_BLOCK_SYMBOL) {
         return make_entry(0, WINDOW_LITERAL | symbol, length, 0);
@@ -85,12 +85,9 @@ HR_DEVICE uint32_t symbol_entry(uint32_t symbol, uint32_t length) {
         return make_entry(ENTRY_IS_STOP, STOP_END_OF_BLOCK, length, 0);
     }
     const uint32_t index = symbol - (END_OF_BLOCK_SYMBOL + 1);
-    if (index >= 28) {
-        return index == 28 ? make_entry(ENTRY_IS_MATCH, 258, length, 0) : invalid_entry(length);
-    }
-    const uint32_t extra = index < 4 ? 0 : index / 4 - 1;
-    const uint32_t base = 3 + (index < 4 ? index : (4 + index % 4) << extra);
-    return make_entry(ENTRY_IS_MATCH, base, length, extra);
+    return index <= 28
+               ? make_entry(ENTRY_IS_MATCH, hr_length_base(index), length, hr_length_extra(index))
+               : invalid_entry(length);
 }
 
 /* One warp builds the code for `count` symbols, at most 32 x Rows. False if the lengths make none.

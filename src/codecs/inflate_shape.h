@@ -2,7 +2,7 @@
 #ifndef HR_CODECS_INFLATE_SHAPE_H
 #define HR_CODECS_INFLATE_SHAPE_H
 
-#include "core/basics.h"
+#include "codecs/deflate_format.h"
 
 #include <stdalign.h>
 
@@ -27,24 +27,8 @@
 /* Output is padded to a multiple of this, so that it can be read as vectors. */
 #define HR_INFLATE_STORED_BYTES 16U
 
-#define HR_INFLATE_HISTORY 32768U /* the longest distance of a match */
-
 #define HR_LITERAL_TABLE_BITS 10U
 #define HR_DISTANCE_TABLE_BITS 8U
-#define HR_PRECODE_TABLE_BITS 7U
-
-#define HR_LONGEST_CODE 15U
-#define HR_LITERAL_SYMBOLS 288U
-#define HR_DISTANCE_SYMBOLS 32U
-#define HR_PRECODE_SYMBOLS 19U
-
-/* A header has the precode's lengths in the order 16, 17, 18, 0, 8, 7, 9, 6, ... 1, 15. */
-HR_INLINE uint32_t hr_precode_place(uint32_t symbol) {
-    return symbol >= 16  ? symbol - 16
-           : symbol >= 8 ? 2 * symbol - 12
-           : symbol >= 1 ? 19 - 2 * symbol
-                         : 3;
-}
 
 /* A canonical Huffman code, by code length. */
 typedef struct hr_huffman_code {

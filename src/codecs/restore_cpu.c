@@ -139,8 +139,13 @@ void hr_restore_cpu(const hr_cpu_target *target, const hr_tile *tile, const uint
                     uint32_t width) {
     if (target->crop != NULL) {
         hr_place_cpu(target, tile, values);
-        return;
+    } else {
+        hr_restore_range_cpu(target, tile, values, width, 0, tile->count);
     }
+}
+
+void hr_restore_range_cpu(const hr_cpu_target *target, const hr_tile *tile, const uint8_t *values,
+                          uint32_t width, uint64_t first, uint64_t count) {
     const hr_box box = hr_grid_box(target->grid, tile->index);
     const bool dithered =
         tile->kind == HR_VALUES_QUANTIZED && target->format->dither != HR_DITHER_NONE;
@@ -148,15 +153,16 @@ void hr_restore_cpu(const hr_cpu_target *target, const hr_tile *tile, const uint
     const size_t value_stride = tile->byte_order == HR_BYTES_PLANES ? 1 : width;
     hr_dither_cursor cursor = tile->dither;
     span part = {.format = target->format, .tile = tile, .width = width};
-    for (uint64_t done = 0; done < tile->count; done += part.count) {
+    for (uint64_t done = first; done < first + count; done += part.count) {
         uint64_t longest = SPAN_PIXELS;
         if (dithered) {
-            const uint32_t entry = hr_dither_advance(table, &cursor, part.count);
+            const uint32_t entry =
+                hr_dither_advance(table, &cursor, done == first ? first : part.count);
             part.random = table + entry;
             longest = hr_min_u64(longest, HR_DITHER_TABLE_SIZE - entry);
         }
         part.values = values + done * value_stride;
-        part.count = hr_min_u64(tile->count - done, longest);
+        part.count = hr_min_u64(first + count - done, longest);
         place_span(target, &box, &part, tile->first + done);
     }
 }

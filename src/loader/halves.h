@@ -2,6 +2,7 @@
 #ifndef HR_LOADER_HALVES_H
 #define HR_LOADER_HALVES_H
 
+#include "codecs/decode_cpu.h"
 #include "loader/crew.h"
 #include "loader/schedule.h"
 
@@ -16,6 +17,8 @@ HR_NODISCARD hr_status hr_load_window_cuda(hr_crew *crew, const hr_window *windo
 /* What both use where CPU threads decode batches. */
 
 #define HR_DECODER_BYTES (64 * HR_KIB) /* a decoder's own tables, and its thread's stack */
+
+hr_cpu_target hr_cpu_target_of(const hr_crew *crew, const hr_job *job);
 
 /* Raises *bytes to the largest batch, and *scratch to the most that a tile needs on the CPU. */
 void hr_measure_batches(const hr_batch *batches, size_t count, uint64_t *bytes, uint64_t *scratch);

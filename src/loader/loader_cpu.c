@@ -4,6 +4,7 @@
 #include "codecs/decode_cpu.h"
 #include "core/error.h"
 #include "core/poll.h"
+#include "loader/large_tiles.h"
 #include "loader/streamed.h"
 
 #include <stdlib.h>
@@ -38,7 +39,7 @@ hr_batch_policy hr_load_policy_cpu(const hr_call *call, uint64_t tiles) {
     };
 }
 
-static hr_cpu_target target_of(const hr_crew *crew, const hr_job *job) {
+hr_cpu_target hr_cpu_target_of(const hr_crew *crew, const hr_job *job) {
     const hr_plan *plan = job->plan;
     return (hr_cpu_target){&plan->format, &plan->grid, job->pixels, crew->call->context->simd,
                            plan->crop};
@@ -69,7 +70,7 @@ hr_status hr_read_in_turn(hr_crew *crew, const hr_batch *batch, size_t item, ato
 static hr_status load_batch(cpu_load *load, size_t item, hr_cpu_decoder *decoder, uint8_t *buffer,
                             hr_error *error) {
     const hr_batch *batch = &load->window->batches[item];
-    const hr_cpu_target target = target_of(load->crew, batch->job);
+    const hr_cpu_target target = hr_cpu_target_of(load->crew, batch->job);
     const bool is_timed = load->crew->call->phase_times != NULL;
     const int64_t start = is_timed ? hr_now_ns() : 0;
     HR_TRY(hr_read_in_turn(load->crew, batch, item, &load->read_turn, buffer, error));
@@ -144,7 +145,7 @@ static hr_status restore_stretch(void *state, const hr_job *job, const hr_tile *
                                  hr_error *error) {
     (void)error;
     const cpu_sink *sink = state;
-    const hr_cpu_target target = target_of(sink->crew, job);
+    const hr_cpu_target target = hr_cpu_target_of(sink->crew, job);
     hr_restore_cpu(&target, stretch, sink->values, stretch->widths);
     return HR_OK;
 }
@@ -167,7 +168,9 @@ hr_status hr_load_window_cpu(hr_crew *crew, const hr_window *window) {
     const uint64_t memory = hr_buffer_share(crew->call->host_limit);
     const uint64_t affordable = memory / (load.batch_bytes + load.scratch + HR_DECODER_BYTES);
     load.width = hr_max_u64(1, hr_min_u64(affordable, (uint64_t)crew->call->threads));
-    HR_TRY(hr_crew_run(crew, window->batch_count, load.width, work_on_batches, &load));
+    HR_TRY(hr_has_large_tiles(crew->call, window, load.width)
+               ? hr_load_large_tiles(crew, window)
+               : hr_crew_run(crew, window->batch_count, load.width, work_on_batches, &load));
     return hr_crew_run(crew, window->streamed_count,
                        hr_streamed_width(window, memory, HR_STRETCH_BYTES), work_on_streamed,
                        &load);
