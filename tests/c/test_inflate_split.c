@@ -1,6 +1,7 @@
-/* DEFLATE streams that many thread blocks share, against zlib. */
+/* DEFLATE streams that thread blocks or CPU threads share, against zlib. */
 #include "codecs/decode_cuda.h"
 #include "codecs/split_layout.h"
+#include "loader/relay.h"
 #include "support/check.h"
 #include "support/deflate_writer.h"
 #include "support/gpu.h"
@@ -10,16 +11,62 @@
 #include <inttypes.h>
 #include <libdeflate.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define PART ((size_t)HR_INFLATE_HISTORY) /* in a stream of up to 2 MiB */
 #define SPAN ((size_t)HR_SPAN_BYTES)
+
+/* The length that the CPU's threads inflate the stream to, or 0. No serial decoder stands behind
+ * them here, so one that they wrongly refuse shows. */
+static size_t relay(hr_context *context, const test_inflate_case *tested, uint32_t width,
+                    const test_bytes *expected) {
+    const hr_tile tile = {.size = tested->stream.size,
+                          .count = tested->size,
+                          .codec = (uint8_t)tested->codec,
+                          .widths = 1};
+    uint8_t *encoded = calloc(tile.size + HR_DEFLATE_PADDING, 1);
+    uint8_t *values = malloc(tested->size);
+    memcpy(encoded, tested->stream.data, tile.size);
+    const hr_options options = {.struct_size = sizeof options, .threads = width};
+    hr_error error;
+    hr_call call;
+    assert_ok(hr_call_begin(&call, context, &options, &error), error);
+    hr_crew crew;
+    hr_crew_init(&crew, &call, tile.count);
+    size_t length = 0;
+    assert_ok(hr_relay_inflate(&crew, width, &tile, encoded, values, &length), error);
+    hr_crew_destroy(&crew);
+    hr_call_end(&call);
+    assert_true(length == 0 || length == expected->size);
+    assert_memory_equal(values, expected->data, length);
+    free(values);
+    free(encoded);
+    return length;
+}
+
+/* One thread takes the same steps as several, and also takes streams of too few blocks. */
+static bool relay_agrees(hr_context *context, const test_inflate_case *tested) {
+    test_bytes expected = {0};
+    const bool valid = test_inflate(tested->codec, &tested->stream, tested->size, &expected);
+    expected.size = valid ? expected.size : 0;
+    assert_int_equal(relay(context, tested, 1, &expected), expected.size);
+    (void)relay(context, tested, 4, &expected);
+    free(expected.data);
+    return expected.size == tested->size;
+}
+
+static bool is_gpu(const hr_context *context) {
+    return hr_context_device(context).kind == HR_DEVICE_CUDA;
+}
 
 /* Frees the stream. */
 static bool agrees(hr_context *context, hr_codec codec, test_bytes stream, size_t size,
                    uint64_t number) {
     test_vary_thread_order();
     const test_inflate_case tested = {codec, stream, size, number * 33};
-    const bool valid = test_split_agrees_with_zlib(context, &tested, "case %" PRIu64, number);
+    const bool valid = is_gpu(context)
+                           ? test_split_agrees_with_zlib(context, &tested, "case %" PRIu64, number)
+                           : relay_agrees(context, &tested);
     free(stream.data);
     return valid;
 }
@@ -149,6 +196,34 @@ static starts count_starts(hr_context *context, const test_bytes *stream, size_t
     return counted;
 }
 
+/* A start is real if zlib comes to the end of a block there. */
+static starts count_starts_on_cpu(test_bytes stream, size_t size) {
+    test_bytes padded = {0};
+    test_bytes_add(&padded, stream.data, stream.size);
+    test_bytes_add(&padded, NULL, HR_DEFLATE_PADDING);
+    const hr_deflate_stream bits = {padded.data, 8 * stream.size};
+    uint8_t *values = malloc(size);
+    z_stream zlib = {.next_in = stream.data,
+                     .avail_in = (uInt)stream.size,
+                     .next_out = values,
+                     .avail_out = (uInt)size};
+    assert_int_equal(inflateInit2(&zlib, -MAX_WBITS), Z_OK);
+    starts counted = {.spans = (uint32_t)(stream.size / SPAN + 1)};
+    uint64_t real = 0;
+    for (size_t from = 0; from < stream.size; from += SPAN) {
+        const uint64_t found = hr_deflate_find_block(&bits, from, from + SPAN);
+        while (real < found && inflate(&zlib, Z_BLOCK) == Z_OK) {
+            real = hr_deflate_skip_padding(&bits, 8 * zlib.total_in - (uLong)zlib.data_type % 64);
+        }
+        counted.found += found < bits.end;
+        counted.confirmed += found < bits.end && found == real;
+    }
+    (void)inflateEnd(&zlib);
+    free(values);
+    free(padded.data);
+    return counted;
+}
+
 static void real_starts_are_found(hr_context *context) {
     test_random random = {1};
     test_bytes data = {0};
@@ -157,7 +232,8 @@ static void real_starts_are_found(hr_context *context) {
     }
     const test_deflate_settings settings = {.codec = HR_CODEC_DEFLATE, .level = 1};
     const test_bytes stream = test_deflate(&settings, data.data, data.size);
-    const starts counted = count_starts(context, &stream, data.size);
+    const starts counted = is_gpu(context) ? count_starts(context, &stream, data.size)
+                                           : count_starts_on_cpu(stream, data.size);
     assert_int_equal(counted.confirmed, counted.found);
     assert_in_range(counted.found, counted.spans - 1, counted.spans);
     free(stream.data);
@@ -181,13 +257,39 @@ static void streams_inside_stored_blocks(hr_context *context) {
             const size_t size = hr_min_u64(step, inner.size - at);
             test_write_stored(&writer, at + size == inner.size, inner.data + at, (uint16_t)size);
         }
-        const starts counted = count_starts(context, &writer.stream, writer.produced);
-        assert_true(counted.confirmed < counted.found);
-        assert_true(number < 2 || (counted.confirmed == 1 && counted.found > 10));
+        if (is_gpu(context)) {
+            const starts counted = count_starts(context, &writer.stream, writer.produced);
+            assert_true(counted.confirmed < counted.found);
+            assert_true(number < 2 || (counted.confirmed == 1 && counted.found > 10));
+        }
         assert_true(agrees(context, HR_CODEC_DEFLATE, writer.stream, writer.produced, number));
         free(inner.data);
         free(data.data);
     }
+}
+
+static void streams_that_no_compressor_writes(hr_context *context) {
+    for (uint64_t seed = 0; seed < test_case_count(is_gpu(context) ? 2 : 40); seed++) {
+        const test_writer writer = test_write_random_stream(&(test_random){seed}, 30000);
+        assert_true(agrees(context, HR_CODEC_DEFLATE, writer.stream, writer.produced, seed));
+    }
+}
+
+static void a_guess_that_fills_its_entries(hr_context *context) {
+    const test_bytes noise = test_bytes_sample(&(test_random){0}, TEST_NOISE, SPAN + 9);
+    test_writer writer = {0};
+    for (uint32_t block = 0; block < 5; block++) {
+        test_write_stored(&writer, block == 4, noise.data, (uint16_t)noise.size);
+        if (block == 2) {
+            test_write_fixed(&writer, false);
+            while (writer.produced < 3 * HR_MIB) {
+                test_write_match(&writer, 258, 32768 - writer.produced % 7);
+            }
+            test_write_symbol(&writer, TEST_END_OF_BLOCK);
+        }
+    }
+    assert_true(agrees(context, HR_CODEC_DEFLATE, writer.stream, writer.produced, 0));
+    free(noise.data);
 }
 
 static void damaged_streams(hr_context *context) {
@@ -274,11 +376,18 @@ static void only_large_tiles_are_split(hr_context *context) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST_ON_GPU(streams_of_zlib_and_libdeflate),     TEST_ON_GPU(sizes_around_a_part),
-        TEST_ON_GPU(copies_through_every_part),          TEST_ON_GPU(real_starts_are_found),
-        TEST_ON_GPU(streams_inside_stored_blocks),       TEST_ON_GPU(damaged_streams),
-        TEST_ON_GPU(a_match_from_before_the_start),      TEST_ON_GPU(too_many_blocks_go_to_the_cpu),
-        TEST_ON_GPU(split_and_whole_tiles_in_one_batch), TEST_ON_GPU(only_large_tiles_are_split),
+        TEST_ON_BOTH(streams_of_zlib_and_libdeflate),
+        TEST_ON_BOTH(sizes_around_a_part),
+        TEST_ON_BOTH(copies_through_every_part),
+        TEST_ON_BOTH(real_starts_are_found),
+        TEST_ON_BOTH(streams_inside_stored_blocks),
+        TEST_ON_BOTH(streams_that_no_compressor_writes),
+        TEST_ON_CPU(a_guess_that_fills_its_entries),
+        TEST_ON_BOTH(damaged_streams),
+        TEST_ON_BOTH(a_match_from_before_the_start),
+        TEST_ON_GPU(too_many_blocks_go_to_the_cpu),
+        TEST_ON_GPU(split_and_whole_tiles_in_one_batch),
+        TEST_ON_GPU(only_large_tiles_are_split),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -37,7 +37,7 @@ def written(request, tmp_path_factory):
 
 def test_pixels(written, device):
     path, expected = written
-    for threads in (2, 5) if device == "cpu" else (0,):
+    for threads in (2, 5) if device == "cpu" else (None,):
         assert_same(read(path, device=device, threads=threads), expected)
 
 
