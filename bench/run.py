@@ -24,7 +24,7 @@ import cell_suite
 import make_large
 import targets
 from suite import HERE
-from targets import BATCH_WORKLOADS, WORKLOADS
+from targets import BATCH_WORKLOADS, LARGE_TILE_WORKLOADS, WORKLOADS
 
 GPU_PARTS = ("read", "phases", "batch", "decode", "nvcomp", "stats", "ops", *cell_suite.GPU_PARTS)
 PARTS = (
@@ -33,6 +33,7 @@ PARTS = (
     "memory",
     "cpu-ops",
     "small",
+    "tiles",
     "cutouts",
     "codecs",
     *cell_suite.OTHER_PARTS,
@@ -76,16 +77,20 @@ class Suite(cell_suite.CellSuite):
         }
 
     def prepare_inputs(self, parts: list[str]) -> None:
-        missing = [name for name in WORKLOADS if not all(map(Path.exists, self.files(name)))]
-        if missing and {"read", "phases", "batch", "decode", "nvcomp", "cpu"} & set(parts):
+        def needed_by(*row_parts: str) -> tuple[str, ...]:
+            rows = WORKLOADS if set(row_parts) & set(parts) else ()
+            return rows + (LARGE_TILE_WORKLOADS if "tiles" in parts else ())
+
+        needed = needed_by("read", "phases", "batch", "decode", "nvcomp", "cpu")
+        if missing := [name for name in needed if not all(map(Path.exists, self.files(name)))]:
             self.output_of(
                 "inputs", [sys.executable, HERE / "make_sky.py", self.args.data, *missing]
             )
             os.sync()  # so that no write-back runs beside a measurement
-        if {"decode", "nvcomp"} & set(parts):
-            with ProcessPoolExecutor(len(WORKLOADS)) as pool:
-                found = pool.map(fitsio_crc32, map(self.files, WORKLOADS))
-                self.checksums = dict(zip(WORKLOADS, found, strict=True))
+        if checked := needed_by("decode", "nvcomp"):
+            with ProcessPoolExecutor(len(checked)) as pool:
+                found = pool.map(fitsio_crc32, map(self.files, checked))
+                self.checksums = dict(zip(checked, found, strict=True))
 
     def measure_python(self, group: str, what: str, paths: list[Path]) -> None:
         self.measure(group, [sys.executable, HERE / "calls.py", what, *paths])
@@ -115,6 +120,19 @@ class Suite(cell_suite.CellSuite):
         for workload in WORKLOADS:
             command = [self.program("decode"), *self.files(workload)]
             self.measure(f"decode.{workload}", command, self.checksums[workload])
+
+    def run_tiles(self) -> None:
+        device = "--device=cuda" if self.has_gpu else "--device=cpu"
+        for workload in LARGE_TILE_WORKLOADS:
+            group, files, crc32 = (
+                f"tiles.{workload}",
+                self.files(workload),
+                self.checksums[workload],
+            )
+            if self.has_gpu:
+                self.measure(group, [self.program("transfer"), *files])
+                self.measure(group, [self.program("decode"), *files], crc32)
+            self.measure(group, [sys.executable, HERE / "large_tiles.py", *files, device], crc32)
 
     def run_nvcomp(self) -> None:
         if not self.program("nvcomp").exists():

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from make_large import LAYOUTS
 
 WORKLOADS = ("exposure", "quantized", "rawframe")
+LARGE_TILE_WORKLOADS = ("bigtile", "onetile")
 BATCH_WORKLOADS = {"exposure": 1.3, "quantized": 1.5, "rawframe": 1.5}  # times the transfer
 
 
@@ -79,11 +80,30 @@ def decode_targets() -> list[Target]:
         return Target(f"{prefix}.{kind}", f"{prefix}.decoded", speedup=True, at_least=least)
 
     return [
-        rate("exposure", "all", 75),
+        rate("exposure", "all", 120),
         rate("exposure", "serial.all", None),
         Target("decode.exposure.all", "nvcomp.exposure.*.all", speedup=True),
+        *(
+            Target(
+                f"decode.exposure.hdu{hdu}", f"nvcomp.exposure.*.hdu{hdu}", speedup=True, at_least=1
+            )
+            for hdu in (1, 2, 3)
+        ),
         rate("quantized", "all", None),
         rate("rawframe", "all", None),
+    ]
+
+
+def tile_targets() -> list[Target]:
+    return [
+        target
+        for group, most in (("tiles.bigtile", 2.5), ("tiles.onetile", None))
+        for target in (
+            Target(f"{group}.batch", f"{group}.transfer", at_most=most),
+            Target(f"{group}.read", f"{group}.transfer"),
+            Target(f"{group}.decode.all", f"{group}.decoded", speedup=True),
+            Target(f"{group}.cpu.all", f"{group}.cpu.one", speedup=True),
+        )
     ]
 
 
@@ -176,6 +196,7 @@ def rows(parts: list[str], figures: dict[str, Figure], more: list[Target]) -> li
     targets += codec_targets()
     targets += phase_targets()
     targets += batch_targets() + small_targets()
+    targets += tile_targets()
     targets += more
     return [judge(target, figures) for target in targets if target.figure.split(".")[0] in parts]
 

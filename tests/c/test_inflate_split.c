@@ -283,7 +283,7 @@ static void a_guess_that_fills_its_entries(hr_context *context) {
         if (block == 2) {
             test_write_fixed(&writer, false);
             while (writer.produced < 3 * HR_MIB) {
-                test_write_match(&writer, 258, 32768 - writer.produced % 7);
+                test_write_match(&writer, 258, 32768 - (uint32_t)writer.produced % 7);
             }
             test_write_symbol(&writer, TEST_END_OF_BLOCK);
         }
