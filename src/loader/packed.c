@@ -134,6 +134,7 @@ static void work(void *opaque, int32_t worker) {
     packing *shared = opaque;
     const hr_workspace *workspace = shared->workspace;
     packer self = {.shared = shared,
+                   .job = workspace->window->jobs,
                    .stream = hr_workspace_lane(workspace, (size_t)worker)->stream,
                    .buffer = malloc(shared->scratch + shared->batch_bytes)};
     hr_error error;
