@@ -10,6 +10,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Of the memory limit: for an image that waits in the pipeline, and for a read of its own. */
 #define SHARE_OF_IMAGE (16 * (uint64_t)HR_MAX_ROW_BYTES)
@@ -38,9 +39,12 @@ static hr_status add_image(pipeline *self, size_t member, size_t selector, hr_er
     HR_TRY(hr_batch_find(read, file, selector, &(hr_options){.struct_size = sizeof(hr_options)},
                          &hdu, error));
     waiting_image *image = &self->images[self->count];
-    if (asprintf(&image->name, "%s: HDU %" PRId64, file->name, hdu->info.index) < 0) {
+    const size_t name_bytes = strlen(file->name) + sizeof ": HDU 9223372036854775807";
+    image->name = malloc(name_bytes);
+    if (image->name == NULL) {
         return HR_FAIL_MEMORY(error);
     }
+    (void)snprintf(image->name, name_bytes, "%s: HDU %" PRId64, file->name, hdu->info.index);
     hr_plan *plan = &image->planned.planner.plan;
     void *out = hr_batch_image(read, selector, read->group_start + member).data;
     self->jobs[self->count] = (hr_job){plan, out};
@@ -114,9 +118,8 @@ static hr_status load_together(hr_batch_reading *read) {
         HR_TRY(hr_crew_run_each(&read->crew, files, files, verify_file, read));
     }
     const uint64_t images = files * (uint64_t)read->request->batch.hdu_count;
-    const uint64_t affordable = hr_max_u64(1, read->call.host_limit / SHARE_OF_IMAGE);
-    pipeline self = {.read = read,
-                     .capacity = hr_min_u64(hr_min_u64(images, affordable), HR_MOST_WINDOW_JOBS)};
+    const uint64_t most = hr_min_u64(read->call.host_limit / SHARE_OF_IMAGE, HR_MOST_WINDOW_JOBS);
+    pipeline self = {.read = read, .capacity = hr_max_u64(1, hr_min_u64(images, most))};
     self.images = malloc(self.capacity * sizeof *self.images);
     if (self.images == NULL) {
         return HR_FAIL_MEMORY(read->call.error);

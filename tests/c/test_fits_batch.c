@@ -7,9 +7,7 @@
 
 #include <headrace/headrace.h>
 
-#include <stdarg.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -56,15 +54,6 @@ WRAP(int, posix_memalign, void **block, size_t alignment, size_t size) {
 
 WRAP(char *, strdup, const char *text) {
     return refuses() ? NULL : counted(__real_strdup(text));
-}
-
-WRAP(int, asprintf, char **text, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    const int length = refuses() ? -1 : vasprintf(text, format, arguments);
-    va_end(arguments);
-    (void)counted(length >= 0 ? *text : NULL);
-    return length;
 }
 
 WRAP(void, free, void *block) {
