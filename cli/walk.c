@@ -47,7 +47,7 @@ static unsigned char type_of(DIR *stream, const struct dirent *found) {
     struct stat status;
     if (found->d_type == DT_UNKNOWN &&
         fstatat(dirfd(stream), found->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
-        return IFTODT(status.st_mode);
+        return (unsigned char)IFTODT(status.st_mode);
     }
     return found->d_type;
 }

@@ -47,7 +47,9 @@ def check(source, device, dataset="x", **options):
 
 def decoded_on(report, device):
     """How many chunks there were, all of which the device itself must have decoded."""
-    own, other = (report.cpu_tiles, report.cuda_tiles)[:: 1 if device == "cpu" else -1]
+    own, other = (report.cpu_tiles, report.cuda_tiles + report.hardware_tiles)[
+        :: 1 if device == "cpu" else -1
+    ]
     assert other == 0
     return own
 

@@ -83,9 +83,11 @@ def test_raw_and_report(mosaic, device):
     stored = fits.getdata(mosaic, "MASK", do_not_scale_image_data=True, ignore_blank=True)
     assert_same(read(mosaic, "MASK", raw=True, device=device), stored)
     _, report = hr.read_fits(mosaic, device=device, report=True)
-    assert (report.cpu_tiles, report.cuda_tiles) == ((20, 0) if device == "cpu" else (0, 20))
+    assert (report.cpu_tiles, report.cuda_tiles + report.hardware_tiles) == (
+        (20, 0) if device == "cpu" else (0, 20)
+    )
     heap_bytes = fits.getval(mosaic, "PCOUNT", 1, disable_image_compression=True)
-    assert report.cpu_bytes + report.cuda_bytes == heap_bytes
+    assert report.cpu_bytes + report.cuda_bytes + report.hardware_bytes == heap_bytes
 
 
 def test_a_host_result_is_the_librarys_memory_and_outlives_its_name(mosaic):

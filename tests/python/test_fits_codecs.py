@@ -161,7 +161,7 @@ def test_the_report_counts_all_but_fallback_tiles_as_the_cpus(tmp_path, gpu):
     image[16:32] = image[64:80] = 1.5
     fitsio.write(tmp_path / "a.fits", image, compress="HCOMPRESS", dither_seed=5)
     found, report = hr.read_fits(tmp_path / "a.fits", device=gpu, report=True)
-    assert (report.cpu_tiles, report.cuda_tiles) == (4, 2)
+    assert (report.cpu_tiles, report.cuda_tiles + report.hardware_tiles) == (4, 2)
     assert_same(found.to_numpy(), fitsio.read(tmp_path / "a.fits"))
 
 

@@ -31,7 +31,7 @@ def test_every_image_matches_bit_for_bit(corpus, device, row):
     assert (image.shape, image.dtype, hdu.problem) == (hdu.shape, hdu.dtype, None)
     assert np.count_nonzero(np.isnan(image)) == int(row["nan_count"])
     assert hashlib.sha256(canonical_bytes(image)).hexdigest() == row["sha256"]
-    assert report.cpu_tiles + report.cuda_tiles == max(hdu.tile_count, 1)
+    assert report.cpu_tiles + report.cuda_tiles + report.hardware_tiles == max(hdu.tile_count, 1)
     if device == "cpu" or hdu.compression in ("HCOMPRESS_1", "PLIO_1"):
         assert report.cuda_tiles == 0
     elif hdu.compression != "RICE_1" or hdu.tile_count > 1:

@@ -10,7 +10,7 @@ from fits_files import assert_same, big_endian, gzip_1, noise, table
 
 
 def read_with_report(contents, device):
-    image, report = hr.read_fits(contents, device=device, report=True)
+    image, report = hr.read_fits(contents, device=device, decompression_backend="cuda", report=True)
     return (image if device == "cpu" else image.to_numpy()), report
 
 

@@ -158,7 +158,10 @@ def test_damage_counts_only_in_touched_tiles(device, codec):
     part, report = hr.read_fits(damaged(wanted), section=section, device=device, report=True)
     assert_same(on_host(part), IMAGE[section])
     sizes = [len(encode(IMAGE[y : y + 8, x : x + 10].ravel())) for y in (8, 16) for x in (10, 20)]
-    assert (tiles_read(report), report.cpu_bytes + report.cuda_bytes) == (4, sum(sizes))
+    assert (tiles_read(report), report.cpu_bytes + report.cuda_bytes + report.hardware_bytes) == (
+        4,
+        sum(sizes),
+    )
     for tile in (11, 12):
         with pytest.raises(hr.FormatError, match=f"HDU 1: tile {tile}: "):
             hr.read_fits(damaged(wanted - {tile}), section=section, device=device)
@@ -185,7 +188,7 @@ def test_a_plain_image_is_read_only_near_the_section(tmp_path, device):
     found, report = hr.read_fits(path, section=s_[-20:, 1000:1030], device=device, report=True)
     assert_same(on_host(found), part)
     assert tiles_read(report) == 1
-    assert part.nbytes <= report.cpu_bytes + report.cuda_bytes <= 20 * 4096
+    assert part.nbytes <= report.cpu_bytes + report.cuda_bytes + report.hardware_bytes <= 20 * 4096
 
 
 @pytest.mark.parametrize(

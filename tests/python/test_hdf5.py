@@ -64,7 +64,10 @@ def test_filters_and_edge_chunks(device, pipeline, dtype, shape, chunks, count):
     report = check(source, device)
     assert decoded_on(report, device) == count
     with opened(source) as file:
-        assert report.cpu_bytes + report.cuda_bytes == file["x"].id.get_storage_size()
+        assert (
+            report.cpu_bytes + report.cuda_bytes + report.hardware_bytes
+            == file["x"].id.get_storage_size()
+        )
 
 
 def test_lzf_with_every_kind_of_token(device):

@@ -41,7 +41,7 @@ typedef struct test_outcome {
     hr_read_report report;
 } test_outcome;
 
-/* hr_load and nothing more. `options` may be NULL. */
+/* hr_load and nothing more. With NULL `options` it never uses a decompression engine. */
 test_outcome test_plan_load_into(hr_context *context, const test_plan *plan,
                                  const hr_options *options, void *pixels);
 
