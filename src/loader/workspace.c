@@ -20,8 +20,9 @@ static void choose_buffers(hr_workspace *workspace, uint64_t memory) {
     const uint64_t affordable = memory / bytes;
     const size_t lanes = hr_max_u64(1, hr_min_u64(hr_min_u64(useful, affordable), HR_MOST_LANES));
     workspace->lane_count = lanes;
-    workspace->buffer_count =
-        window->batch_count > lanes && affordable >= 2 * lanes ? 2 * lanes : lanes;
+    workspace->buffer_count = affordable >= 2 * lanes
+                                  ? hr_max_u64(lanes, hr_min_u64(window->batch_count, 2 * lanes))
+                                  : lanes;
     if (workspace->call->phase_times != NULL) { /* see phases.h */
         workspace->buffer_count = hr_max_u64(window->batch_count, lanes);
     }

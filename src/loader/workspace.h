@@ -24,7 +24,7 @@ typedef struct hr_workspace {
     hr_lane *lanes[HR_MOST_LANES];
     hr_lane *copier;
     uint8_t *buffers;
-    size_t buffer_count; /* one or two for each lane */
+    size_t buffer_count; /* one for each lane, or two as far as there are batches */
     size_t buffer_bytes;
     size_t spare_bytes; /* of those, the ones that no batch needs */
     void *allocation;
