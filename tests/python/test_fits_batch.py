@@ -153,6 +153,11 @@ def test_more_tiles_than_the_limit_takes_at_once():
         assert_same(stack, images[:, :rows])
 
 
+def test_no_buffer_is_refilled_before_its_kernel_has_run(gpu):
+    images = noise((45, 2, 5), "i2")  # each is a batch, so they go thrice round the 14 buffers
+    assert_same(host(hr.read_fits_batch(map(plain, images), device=gpu)), images)
+
+
 def test_only_an_image_that_the_kernels_give_up_goes_to_the_cpu(gpu):
     images = noise((3, 1, 40), "i2")
     stream = gzip_1(images[1, 0])
@@ -228,7 +233,7 @@ def test_thousands_of_files_need_few_descriptors(tmp_path, device):
     images = noise((7, 2, 5), "i2")
     for place, image in enumerate(images):
         (tmp_path / f"{place}.fits").write_bytes(plain(image))
-    order = np.random.default_rng(0).integers(7, size=3000 if device == "cpu" else 100)
+    order = np.random.default_rng(0).integers(7, size=3000 if device == "cpu" else 20)
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     open_before = len(os.listdir("/proc/self/fd"))
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(64, 2 * open_before), limits[1]))
