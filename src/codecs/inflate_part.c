@@ -85,7 +85,7 @@ static uint32_t search_code(const code *searched, uint64_t bits) {
     uint32_t rank = 0; /* among the patterns of this length that no shorter code has taken */
     uint32_t place = 0;
     for (uint32_t length = 1; length <= HR_LONGEST_CODE; length++, bits >>= 1) {
-        rank = 2 * rank + (bits & 1);
+        rank = rank << 1 | (bits & 1);
         if (rank < searched->counts[length]) {
             return searched->sorted[place + rank];
         }

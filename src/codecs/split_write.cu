@@ -39,8 +39,8 @@ HR_DEVICE void start_symbols(hr_inflate_shared &shared, inflate_input &input,
 }
 
 HR_DEVICE uint32_t bits_wanted(const inflate_input &input, const part_output &output) {
-    return hr_min_u64(output.until - hr_min_u64(position_of(input), output.until),
-                      LONGEST_ROUND_BITS);
+    const uint64_t left = output.until - hr_min_u64(position_of(input), output.until);
+    return min(static_cast<uint32_t>(hr_min_u64(left, UINT32_MAX)), LONGEST_ROUND_BITS);
 }
 
 /* A match that runs on into the next part starts a window that is never flushed. */
