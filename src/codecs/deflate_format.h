@@ -4,6 +4,7 @@
 
 #include "core/basics.h"
 
+#define HR_LONGEST_MATCH 258U
 #define HR_INFLATE_HISTORY 32768U /* the longest distance of a match */
 
 #define HR_PRECODE_TABLE_BITS 7U /* its longest code */
@@ -28,7 +29,8 @@ HR_INLINE uint32_t hr_length_extra(uint32_t index) {
 }
 
 HR_INLINE uint32_t hr_length_base(uint32_t index) {
-    return index == 28 ? 258 : 3 + (index < 4 ? index : (4 + index % 4) << hr_length_extra(index));
+    return index == 28 ? HR_LONGEST_MATCH
+                       : 3 + (index < 4 ? index : (4 + index % 4) << hr_length_extra(index));
 }
 
 HR_INLINE uint32_t hr_distance_extra(uint32_t symbol) {

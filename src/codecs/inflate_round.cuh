@@ -61,6 +61,19 @@ HR_DEVICE uint32_t run_up(const hr_inflate_shared &shared, uint32_t position, ui
     return position;
 }
 
+/* How many times the symbol from `start` to `position` comes again before `limit`, or a few less.
+ * A long run of one byte is one match over and over, in which a wrong guess may never fall into
+ * step. The pieces then settle one by one, so they had better be quick. */
+HR_DEVICE uint32_t count_repeats(const hr_inflate_shared &shared, uint32_t start, uint32_t position,
+                                 uint32_t limit) {
+    uint32_t same = 0;
+    while (position + same + 32 <= limit &&
+           peek(shared, start + same) == peek(shared, position + same)) {
+        same += 32;
+    }
+    return same > 0 ? same / (position - start) : 0;
+}
+
 HR_DEVICE void measure_piece(const hr_inflate_shared &shared, piece &mine) {
     uint32_t position = mine.begin;
     uint32_t bytes = 0;
@@ -81,9 +94,18 @@ HR_DEVICE void measure_piece(const hr_inflate_shared &shared, piece &mine) {
                 position += entry_bits(entry);
             }
             if ((entry & ENTRY_IS_MATCH) != 0) {
-                bytes += entry_value(entry, bits) - 1;
+                const uint32_t start = position - entry_bits(entry);
+                const uint32_t length = entry_value(entry, bits);
+                bytes += length - 1;
                 entry = look_up_distance(shared, peek(shared, position));
                 position += entry_bits(entry);
+#ifndef NO_RUNS
+                if (length == HR_LONGEST_MATCH && (entry & ENTRY_IS_STOP) == 0) {
+                    const uint32_t repeats = count_repeats(shared, start, position, mine.limit);
+                    bytes += repeats * HR_LONGEST_MATCH;
+                    position += repeats * (position - start);
+                }
+#endif
             }
             if ((entry & ENTRY_IS_STOP) != 0) {
                 position |= entry_base(entry) << STOP_SHIFT; /* which also ends the loop */
