@@ -71,9 +71,8 @@ def test_runs_on_the_c_library_of_its_tag(user, programs):
     assert WHEEL.name.endswith("-cp311-abi3-manylinux_2_28_x86_64.whl")
     (loader,) = WORK.glob("tools/*/sysroot/lib64/ld-2.28.so")
     (command,) = programs.parent.glob("lib/*/site-packages/headrace/headrace")
-    (zlib := user.home / "zlib").mkdir(exist_ok=True)
-    (zlib / "libz.so.1").write_bytes((WORK / "libraries/lib/libz.so.1").read_bytes())
-    start = [loader, "--inhibit-cache", "--library-path", f"{loader.parent}:{zlib}"]
+    folders = f"{loader.parent}:{WORK}/tools/lib"  # the second has zlib, and NumPy's libstdc++
+    start = [loader, "--inhibit-cache", "--library-path", folders]
     user.try_command(*start, command)
     user.try_package(*start, programs / "python")
 
