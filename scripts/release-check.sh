@@ -20,7 +20,8 @@ check_wheel() {
         --target "$work/tested/python" dist/*.whl
     mkdir "$work/tested/bin"
     ln -s ../python/headrace/headrace "$work/tested/bin"
-    package=$work/tested/python run_pytest tests/python/test_{hdf5,h5ad,cli_preview}*.py
+    package=$work/tested/python run_pytest tests/python/test_{hdf5,h5ad,cli_preview}*.py \
+        -k 'not (the_library_is_found or a_missing_library)' # these need the C library
 }
 
 # pip, from the last commit and from the source distribution.
