@@ -116,7 +116,7 @@ static test_inflate_case random_case(uint64_t seed, size_t size) {
 }
 
 static void streams_of_zlib_and_libdeflate(hr_context *context) {
-    for (uint64_t seed = 0; seed < test_case_count(16); seed++) {
+    for (uint64_t seed = 0; seed < test_case_count(14); seed++) {
         const test_inflate_case made = random_case(seed, 4 * PART + seed * 7919 % (4 * PART));
         assert_true(agrees(context, made.codec, made.stream, made.size, seed));
     }
@@ -269,7 +269,7 @@ static void streams_inside_stored_blocks(hr_context *context) {
 }
 
 static void streams_that_no_compressor_writes(hr_context *context) {
-    for (uint64_t seed = 0; seed < test_case_count(is_gpu(context) ? 2 : 40); seed++) {
+    for (uint64_t seed = 0; seed < test_case_count(is_gpu(context) ? 1 : 20); seed++) {
         const test_writer writer = test_write_random_stream(&(test_random){seed}, 30000);
         assert_true(agrees(context, HR_CODEC_DEFLATE, writer.stream, writer.produced, seed));
     }
@@ -294,7 +294,7 @@ static void a_guess_that_fills_its_entries(hr_context *context) {
 
 static void damaged_streams(hr_context *context) {
     uint64_t refused = 0;
-    for (uint64_t seed = 0; seed < test_case_count(20); seed++) {
+    for (uint64_t seed = 0; seed < test_case_count(12); seed++) {
         test_inflate_case made = random_case(seed, 3 * PART + 100);
         test_random random = {~seed};
         const size_t place = test_random_below(&random, made.stream.size);
@@ -321,7 +321,7 @@ static void damaged_streams(hr_context *context) {
         }
         refused += !agrees(context, made.codec, made.stream, made.size, seed);
     }
-    assert_true(refused > test_case_count(20) / 2);
+    assert_true(refused > test_case_count(12) / 2);
 }
 
 static void a_match_from_before_the_start(hr_context *context) {

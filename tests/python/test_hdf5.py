@@ -247,6 +247,13 @@ def test_enough_chunks_to_fill_a_gpu(gpu, pipeline, chunks):
         assert_same(read(source, device=gpu, memory_limit=limit), values)
 
 
+def test_a_chunk_that_thread_blocks_share(device):
+    values = np.random.default_rng(0).poisson(0.2, (390, 400)).astype("i4")
+    pipeline = PIPELINES["shuffle gzip fletcher"]
+    source = holding(values, chunks=(400, 400), maxshape=(None, 400), **pipeline)
+    assert_same(read(source, device=device), values)
+
+
 def test_many_chunks_in_several_windows():
     values = noise((150, 400), "i2")
     report = check(holding(values, chunks=(1, 3)), "cpu", memory_limit=4 << 20, threads=3)
