@@ -3,10 +3,12 @@
  * no pixel. And on the CPU, libdeflate gives a meaning to some codes that the standard leaves
  * unused. */
 #include "support/check.h"
+#include "support/damage.h"
 #include "support/deflate_writer.h"
 #include "support/gpu.h"
 #include "support/inflate_case.h"
 #include "support/plan.h"
+#include "support/streams.h"
 
 #include <inttypes.h>
 #include <libdeflate.h>
@@ -209,7 +211,79 @@ static void the_lowest_bad_tile_is_named(hr_context *context) {
     test_plan_free(&plan);
 }
 
-int main(void) {
+enum {
+    GROUP = 100, /* streams that lie side by side on the GPU */
+    FAULT_KINDS = HR_FAULT_TINY_BLOCKS + 1
+};
+
+static size_t streams_per_launch = 1;
+
+/* Counts the sound streams as HR_FAULT_NONE, and of the others the first in each launch. */
+static void decode_group(hr_context *context, uint64_t first_seed, size_t count, bool is_split,
+                         uint64_t kinds[FAULT_KINDS]) {
+    test_inflate_case cases[GROUP];
+    test_bytes contents[GROUP] = {0};
+    test_stream streams[GROUP];
+    for (size_t index = 0; index < count; index++) {
+        const uint64_t seed = first_seed + index;
+        const test_inflate_case *made = &cases[index];
+        cases[index] = test_damaged_case(seed, seed % (is_split ? 10 : 100) == 7);
+        const bool is_sound =
+            test_inflate(made->codec, &made->stream, made->size, &contents[index]) &&
+            contents[index].size == made->size;
+        streams[index] = (test_stream){.tile = {.offset = made->place % 32,
+                                                .size = made->stream.size,
+                                                .count = made->size,
+                                                .codec = (uint8_t)made->codec,
+                                                .widths = 1,
+                                                .is_split = is_split},
+                                       .bytes = made->stream.data,
+                                       .values = is_sound ? contents[index].data : NULL};
+    }
+    test_vary_thread_order();
+    test_decode_streams(context, streams, count, streams_per_launch, 0);
+    for (size_t index = 0; index < count; index++) {
+        const test_stream *stream = &streams[index];
+        kinds[stream->fault] += stream->values != NULL || stream->fault != HR_FAULT_NONE;
+        free(cases[index].stream.data);
+        free(contents[index].data);
+    }
+}
+
+static void decode_many(hr_context *context, uint64_t count, bool is_split) {
+    uint64_t kinds[FAULT_KINDS] = {0};
+    for (uint64_t first = 0; first < count; first += GROUP) {
+        decode_group(context, first, hr_min_u64(GROUP, count - first), is_split, kinds);
+    }
+    print_message("%" PRIu64 " damaged streams: %" PRIu64 " are still sound, and the rest were "
+                  "refused. The first fault in each launch of %zu:\n",
+                  count, kinds[HR_FAULT_NONE], streams_per_launch);
+    for (hr_fault kind = HR_FAULT_NONE + 1; kind <= HR_FAULT_TINY_BLOCKS; kind++) {
+        if (kinds[kind] > 0) {
+            print_message("%6" PRIu64 "  %s\n", kinds[kind], hr_fault_text(kind));
+        }
+    }
+    assert_in_range(kinds[HR_FAULT_NONE], 0, count / 2);
+    for (hr_fault kind = HR_FAULT_TRUNCATED;
+         count / streams_per_launch >= 1000 && kind <= HR_FAULT_CHECKSUM; kind++) {
+        assert_true(kinds[kind] > 0);
+    }
+}
+
+static void many_streams(hr_context *context) {
+    decode_many(context, test_case_count(100), false);
+}
+
+static void many_split_streams(hr_context *context) {
+    decode_many(context, test_case_count(10), true);
+}
+
+/* With a number it runs only the last two tests, with that many streams in each launch. */
+int main(int argc, char **argv) {
+    if (argc > 1) {
+        streams_per_launch = hr_max_u64(strtoul(argv[1], NULL, 10), 1);
+        cmocka_set_test_filter("many_*");
+    }
     const struct CMUnitTest tests[] = {
         TEST_ON_BOTH(flipped_bits),
         TEST_ON_BOTH(every_bit_of_the_wrappers),
@@ -220,6 +294,8 @@ int main(void) {
         TEST_ON_GPU(forbidden_symbols),
         TEST_ON_BOTH(matches_from_before_the_start),
         TEST_ON_BOTH(the_lowest_bad_tile_is_named),
+        TEST_ON_GPU(many_streams),
+        TEST_ON_GPU(many_split_streams),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 #include "support/check.h"
 #include "support/gpu.h"
 #include "support/guarded.h"
+#include "support/lzf_reference.h"
 #include "support/random.h"
 
 #include "codecs/lzf.h"
@@ -42,25 +43,6 @@ static void add_token(test_random *random, stream *made) {
     made->length += extra + 2;
 }
 
-/* Whether the bytes are a whole stream of the right length. */
-static bool decode_plainly(stream *made) {
-    size_t in = 0;
-    size_t out = 0;
-    while (in < made->size) {
-        const size_t control = made->bytes[in++];
-        size_t count = control < 32 ? control + 1 : control / 32 + 2;
-        count += control >= 224 ? made->bytes[in++] : 0;
-        const size_t back = control < 32 ? 0 : control % 32 * 256 + made->bytes[in++] + 1;
-        if (back > out || out + count > made->length) {
-            return false;
-        }
-        for (; count > 0; count--, out++) {
-            made->decoded[out] = back == 0 ? made->bytes[in++] : made->decoded[out - back];
-        }
-    }
-    return in == made->size && out == made->length;
-}
-
 /* Every other stream has a changed byte, or is cut short. Returns whether it is still sound. */
 static bool make_stream(test_random *random, uint64_t round, stream *made) {
     made->size = made->length = 0;
@@ -73,7 +55,9 @@ static bool make_stream(test_random *random, uint64_t round, stream *made) {
     } else if (round % 4 == 3) {
         made->size -= 1 + test_random_scaled(random, made->size - 1);
     }
-    return decode_plainly(made);
+    size_t length = 0;
+    return test_lzf_decode(made->bytes, made->size, made->decoded, made->length, &length) &&
+           length == made->length;
 }
 
 static void the_cpu_stays_within_its_buffers(void **state) {

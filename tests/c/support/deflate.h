@@ -18,9 +18,15 @@ typedef struct test_deflate_settings {
     gz_header *header;
 } test_deflate_settings;
 
+/* How zlib is told the wrapper. */
+int test_window_bits(hr_codec codec, int bits);
+
 test_bytes test_deflate(const test_deflate_settings *settings, const void *data, size_t size);
 
 /* Whether the stream is valid and holds at most `limit` bytes. Appends them to *contents. */
 bool test_inflate(hr_codec codec, const test_bytes *stream, size_t limit, test_bytes *contents);
+
+/* A raw stream in the codec's plainest wrapper, with the checksum and length of `contents`. */
+test_bytes test_wrap(hr_codec codec, const test_bytes *raw, const test_bytes *contents);
 
 #endif
