@@ -2,6 +2,7 @@
 # make test                    lint, and run every test
 # make lint                    lint only
 # make bench [ARGS=--help]     measure speed and memory
+# make fuzz [TIME=600]         run each fuzzer for that many seconds; ONLY="fits rice" chooses
 # make wheel                   a wheel that carries its libraries, and the sources, in dist/
 # make release-check           install in every way, and run what is too slow for make test;
 #                              ONLY="wheel source" chooses parts
@@ -15,12 +16,13 @@ export CUDA ?= 1
 export PYTHON ?= python3
 export BUILD ?= build$(if $(filter 0,$(CUDA)),/cpu-only)
 DATA ?= build/data
+TIME = 600
 
 # Through the environment and unexpanded, so that the name may hold any character.
 unexport FILE
 export DEMO_FILE := $(value FILE)
 
-.PHONY: demo test test-build lint bench wheel release-check record clean
+.PHONY: demo test test-build lint bench fuzz wheel release-check record clean
 .NOTPARALLEL:
 
 demo:
@@ -44,6 +46,10 @@ bench:
 	    -DHEADRACE_NVCOMP="$(NVCOMP)"
 	PYTHONPATH="$(BUILD)/benchmarks/python" .venv/bin/python bench/run.py \
 	    --build "$(BUILD)/benchmarks" --data "$(DATA)" $(ARGS)
+
+fuzz:
+	@scripts/setup.sh build python fuzz
+	@scripts/fuzz.sh $(TIME) $(ONLY)
 
 wheel:
 	@scripts/wheel.sh

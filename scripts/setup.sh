@@ -4,6 +4,7 @@
 # packages into .venv.
 #   build   the library and the command      python  the Python package and the benchmarks
 #   sample  real images and cells            test    the tests and the linters
+#   fuzz    clang and its libFuzzer
 #   cub     CUB's headers, the peer of the array operations
 #   peers   what the benchmarks of the rank-sum test write, check and compare with
 source "$(dirname "$0")/common.sh"
@@ -110,6 +111,12 @@ if wants test; then
     need_command clang-tidy clang-tidy
     need_command pkg-config pkg-config
     need_header cmocka.h libcmocka-dev
+fi
+if wants fuzz; then
+    need_command clang clang
+    need_header cmocka.h libcmocka-dev
+    clang -E -include sanitizer/asan_interface.h -x c /dev/null &>/dev/null ||
+        missing+=(libclang-rt-dev)
 fi
 
 install_missing

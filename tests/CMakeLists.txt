@@ -56,3 +56,5 @@ target_sources(test_decimal PRIVATE ${PROJECT_SOURCE_DIR}/cli/decimal.c)
 foreach(function malloc calloc realloc aligned_alloc posix_memalign strdup free)
   target_link_options(test_fits_batch PRIVATE -Wl,--wrap=${function})
 endforeach()
+
+add_subdirectory(fuzz)

@@ -3,6 +3,13 @@ enable_language(CXX)
 
 file(GLOB driver_sources CONFIGURE_DEPENDS *.c)
 set(kernel_sources ${HEADRACE_KERNEL_SOURCES} ${test_kernel_sources})
+if(HEADRACE_SANITIZE MATCHES "fuzzer")
+  # The fuzzers only read files, and learn nothing from the driver's own branches. Clang 14
+  # lacks GCC's name for a build with ASan.
+  list(FILTER kernel_sources INCLUDE REGEX "/src/(codecs|cutouts)/[^/]*$")
+  set_source_files_properties(${driver_sources} PROPERTIES
+    COMPILE_OPTIONS "-fno-sanitize=fuzzer-no-link;-D__SANITIZE_ADDRESS__")
+endif()
 # Kernels are long and unrolled: more optimisation costs more time to compile than the tests gain.
 set(kernel_options -O1 -std=c++17 -fno-exceptions -fvisibility=hidden -Wno-unknown-pragmas
                    -Wno-psabi -include ${CMAKE_CURRENT_SOURCE_DIR}/cuda_language.hpp)
