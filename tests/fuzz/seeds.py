@@ -114,6 +114,12 @@ def split() -> Seeds:
         yield struct.pack(">H", rng.integers(20, 20 + min(len(case), 2000))) + case
 
 
+def parts() -> Seeds:
+    raw = [case[4:] for case in deflate_cases() if case[1] and len(case) < 1500]
+    for number, stream in enumerate([*raw, deflated(bytes(1_100_000), -15, 0, 1)]):
+        yield struct.pack(">HBB", 2**15 * (number % 4 > 0), number % 8, 255 - number) + stream
+
+
 def as_text(file: bytes) -> bytes:
     """See from_text in fuzz_fits.c."""
     parts = []
@@ -157,6 +163,8 @@ def fits_files() -> Iterator[bytes]:
     yield compressed(floats.astype("f8"), "GZIP_2", tile_shape=(5, 10), quantize_level=0)
     yield compressed(sky.astype("u1").reshape(3, 3, 10), "RICE_1", tile_shape=(2, 2, 6))
     yield compressed((sky > 48).astype("i4"), "PLIO_1", tile_shape=(5, 10))
+    for codec in "PLIO_1", "GZIP_2":  # too long for a section to decode at once
+        yield compressed(np.zeros((1050, 1000), "i4"), codec, tile_shape=(1050, 1000))
 
 
 def whole_files() -> Seeds:
@@ -171,7 +179,7 @@ def whole_files() -> Seeds:
         yield bytes([1 + 2 * (number % 8), number]) + text
 
 
-TARGETS = {seeds.__name__: seeds for seeds in (hcompress, plio, rice, lzf, inflate, split)}
+TARGETS = {seeds.__name__: seeds for seeds in (hcompress, plio, rice, lzf, inflate, split, parts)}
 TARGETS["fits"] = whole_files
 
 
