@@ -2,6 +2,7 @@
 
 #include "context/context.h"
 #include "support/gpu.h"
+#include "support/random.h"
 
 #include <zlib.h>
 
@@ -24,7 +25,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) { /* NOLINT(readability-non-co
 }
 
 hr_context *fuzz_gpu(const uint8_t *data, size_t size, uint32_t one_in) {
-    const uint64_t hash = crc32_z(0, data, size);
+    const uint64_t hash = test_random_next(&(test_random){crc32_z(0, data, size)});
     if (gpu == NULL || hash % one_in != 0) {
         return NULL;
     }

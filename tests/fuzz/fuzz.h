@@ -14,6 +14,10 @@
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+/* Theirs, and a target's own in its place. Each returns the new size, up to `most`. */
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t most);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed);
+
 #define FUZZ_REQUIRE(condition) fuzz_require(condition, __FILE__, __LINE__, #condition)
 
 HR_INLINE void fuzz_require(bool holds, const char *file, int line, const char *condition) {

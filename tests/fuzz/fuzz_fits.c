@@ -1,15 +1,13 @@
 /* A whole FITS file in memory: its listing, cards, checksums, images and sections. A section must
  * match the whole image, and that the same image from a gzipped copy and on the GPU. */
 #include "core/view.h"
-#include "fuzz.h"
+#include "fits_text.h"
 #include "support/deflate.h"
 #include "support/gpu.h"
 
 #include <headrace/headrace.h>
 
 enum {
-    CARD = 80,
-    BLOCK = 2880,
     MOST_HDUS = 6,
     MOST_PIXELS = 20000
 };
@@ -19,40 +17,6 @@ enum {
     READS_RAW = 2,
     COMPARES_GZIPPED = 4 | 8
 };
-
-static void pad(test_bytes *file, size_t unit, int byte) {
-    const size_t size = hr_round_up(file->size, unit) - file->size;
-    memset(test_bytes_add(file, NULL, size), byte, size);
-}
-
-/* Takes all before the next `mark`, and that too. */
-static fuzz_input take_until(fuzz_input *input, const char *mark) {
-    const uint8_t *found = memmem(input->data, input->size, mark, strlen(mark));
-    const fuzz_input taken = {input->data,
-                              found != NULL ? (size_t)(found - input->data) : input->size};
-    const size_t used = taken.size + (found != NULL ? strlen(mark) : 0);
-    *input = (fuzz_input){input->data + used, input->size - used};
-    return taken;
-}
-
-/* A file's padding would take most mutations, and an insertion would shift all later cards. So in
- * text a card is a line, and "\n--\n" ends each header and each data unit. */
-static test_bytes from_text(fuzz_input text) {
-    test_bytes file = {0};
-    test_bytes_add(&file, NULL, 0);
-    while (text.size > 0) {
-        for (fuzz_input header = take_until(&text, "\n--\n"); header.size > 0;) {
-            const fuzz_input line = take_until(&header, "\n");
-            test_bytes_add(&file, line.data, hr_min_u64(line.size, CARD));
-            pad(&file, CARD, ' ');
-        }
-        pad(&file, BLOCK, ' ');
-        const fuzz_input data = take_until(&text, "\n--\n");
-        test_bytes_add(&file, data.data, data.size);
-        pad(&file, text.size > 0 ? BLOCK : 1, 0);
-    }
-    return file;
-}
 
 static void check_text(const char *text) {
     for (; *text != '\0'; text++) {
@@ -213,10 +177,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     fuzz_input input = {data, size};
     const uint32_t flags = fuzz_take(&input, 1);
     fits_case tested = {.cpu = cpu,
-                        .gpu = fuzz_gpu(data, size, 32),
+                        .gpu = fuzz_gpu(data, size, 8),
                         .reading = {.struct_size = sizeof tested.reading, .raw = flags & READS_RAW},
                         .section_seed = fuzz_take(&input, 1)};
-    const test_bytes text = flags & IS_TEXT ? from_text(input) : (test_bytes){0};
+    const test_bytes text = flags & IS_TEXT ? fuzz_fits_from_text(input) : (test_bytes){0};
     input = flags & IS_TEXT ? (fuzz_input){text.data, text.size} : input;
     uint8_t *bytes = fuzz_copy(input.data, input.size);
     test_bytes gzipped = {0};

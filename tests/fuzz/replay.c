@@ -6,6 +6,8 @@
 #include <glob.h>
 #include <limits.h>
 
+static test_random mutations;
+
 static test_bytes read_seed(const char *path) {
     test_bytes seed = {0};
     FILE *file = fopen(path, "rb");
@@ -17,21 +19,29 @@ static test_bytes read_seed(const char *path) {
     return seed;
 }
 
-static void mutate(test_random *random, test_bytes *input) {
-    const size_t at = test_random_below(random, input->size);
-    const size_t from = test_random_below(random, input->size);
-    const size_t length = test_random_scaled(random, input->size - hr_max_u64(at, from));
-    const uint64_t kind = test_random_below(random, 8);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t most) {
+    (void)most;
+    const size_t at = test_random_below(&mutations, size);
+    const size_t from = test_random_below(&mutations, size);
+    const size_t length = test_random_scaled(&mutations, size - hr_max_u64(at, from));
+    const uint64_t kind = test_random_below(&mutations, 8);
     if (kind < 4) {
-        input->data[at] ^= (uint8_t)(1U << from % 8);
+        data[at] ^= (uint8_t)(1U << from % 8);
     } else if (kind < 6) {
-        input->data[at] = (uint8_t)test_random_next(random);
+        data[at] = (uint8_t)test_random_next(&mutations);
     } else if (kind == 6) {
-        memmove(input->data + at, input->data + from, length);
+        memmove(data + at, data + from, length);
     } else {
-        input->size -= length;
-        memmove(input->data + at, input->data + at + length, input->size - at);
+        size -= length;
+        memmove(data + at, data + at + length, size - at);
     }
+    return size;
+}
+
+__attribute__((weak)) size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most,
+                                                     unsigned seed) {
+    (void)seed;
+    return LLVMFuzzerMutate(data, size, most);
 }
 
 static void run(const test_bytes *input, const char *kept) {
@@ -55,11 +65,11 @@ int main(int argc, char **argv) {
     FUZZ_REQUIRE(glob(pattern, 0, NULL, &seeds) == 0);
     const uint64_t turns = seeds.gl_pathc + test_case_count(strtoull(argv[2], NULL, 10));
     for (uint64_t turn = 0; turn < turns; turn++) {
-        test_random random = {turn};
         test_bytes input = read_seed(seeds.gl_pathv[turn % seeds.gl_pathc]);
-        for (uint64_t left = turn < seeds.gl_pathc ? 0 : 1 + test_random_scaled(&random, 4);
+        for (uint64_t left = turn < seeds.gl_pathc ? 0 : 1 + test_random_scaled(&mutations, 4);
              left > 0; left--) {
-            mutate(&random, &input);
+            input.size = LLVMFuzzerCustomMutator(input.data, input.size, input.capacity,
+                                                 (unsigned)test_random_next(&mutations));
         }
         run(&input, kept);
         free(input.data);

@@ -121,7 +121,7 @@ def parts() -> Seeds:
 
 
 def as_text(file: bytes) -> bytes:
-    """See from_text in fuzz_fits.c."""
+    """See fits_text.h."""
     parts = []
     with fits.open(io.BytesIO(file), disable_image_compression=True) as hdus:
         for hdu in hdus:
