@@ -44,6 +44,11 @@ typedef struct hr_h5ad_matrix {
     int64_t genes;
     uint64_t entries; /* the values that are stored */
     double log_base;  /* uns/log1p/base, whichever matrix this is; 0 if there is none */
+    /* Sparse only: the entries before each cell, or each gene for CSC, and before one more. */
+    const uint64_t *indptr;
+    /* Dense only: the shape of what is read as one, which is a chunk or else a cell. */
+    int64_t chunk_cells;
+    int64_t chunk_genes;
 } hr_h5ad_matrix;
 
 typedef enum hr_h5ad_kind {
@@ -115,6 +120,30 @@ HR_API HR_NODISCARD hr_status hr_ranksum_h5ad(hr_context *context, hr_h5ad *file
                                               const hr_h5ad_test_options *test_options,
                                               const hr_options *options,
                                               const hr_ranksum_results *results, hr_error *error);
+
+/* A part of the matrix. Of CSR it must have all genes, and of CSC all cells. */
+typedef struct hr_h5ad_block {
+    size_t struct_size;
+    int64_t first_cell;
+    int64_t cells;
+    int64_t first_gene;
+    int64_t genes;
+    /* Only with `normalize`, and needed if the block lacks some genes: the total of each of its
+     * cells over all genes. */
+    double *totals;
+} hr_h5ad_block;
+
+/* Reads a block as CSC, for hr_matrix_stack or hr_ranksum, decoding only the chunks that it
+ * touches. Cells and genes count from the block's first. Values have the matrix's type, except that
+ * `normalize` makes integers float32. The memory limit must hold the block, and 4 MiB more.
+ *
+ * If `arrays` is NULL, the values are added to the block's `totals` instead. Those of the whole
+ * matrix come from starting at 0 and taking blocks in order of gene; for counts any order does. */
+HR_API HR_NODISCARD hr_status hr_h5ad_read_block(hr_context *context, hr_h5ad *file,
+                                                 const hr_h5ad_block *block,
+                                                 const hr_h5ad_test_options *test_options,
+                                                 const hr_options *options,
+                                                 const hr_csc_arrays *arrays, hr_error *error);
 
 #ifdef __cplusplus
 }

@@ -120,6 +120,36 @@ HR_API HR_NODISCARD hr_status hr_ranksum(hr_context *context, const hr_matrix *m
                                          const hr_options *options,
                                          const hr_ranksum_results *results, hr_error *error);
 
+/* The rest let processes share a test. Each gathers all cells of some genes with hr_matrix_stack,
+ * and runs hr_ranksum on them without `top` and `p_adjusted`, which hr_ranksum_finish then adds.
+ * Both work in host memory and on CPU threads, whatever the context's device. */
+
+/* The caller's host memory for a CSC matrix. */
+typedef struct hr_csc_arrays {
+    size_t struct_size;
+    uint64_t room; /* for this many values and indices */
+    void *values;
+    int32_t *indices;
+    int64_t *indptr; /* one for each gene and one more; the last tells how much room was used */
+} hr_csc_arrays;
+
+/* Puts the cells of `count` matrices of any formats, but of one type and number of genes, one after
+ * another. A gene's entries keep their order. Dense matrices lose their zeros, so room for every
+ * stored value is always enough. */
+HR_API HR_NODISCARD hr_status hr_matrix_stack(hr_context *context, const hr_matrix *matrices,
+                                              int64_t count, const hr_options *options,
+                                              const hr_csc_arrays *stacked, hr_error *error);
+
+/* Fills `results` as hr_ranksum would have, from `tables` of `rows` groups and all `genes`, which
+ * it only reads. They must have `has_nan`, `p` for `p_adjusted`, `z` for `top`, and each other
+ * table that is wanted. Without `top`, a result may be its own table. */
+HR_API HR_NODISCARD hr_status hr_ranksum_finish(hr_context *context,
+                                                const hr_ranksum_results *tables, int64_t rows,
+                                                int64_t genes,
+                                                const hr_ranksum_options *ranksum_options,
+                                                const hr_options *options,
+                                                const hr_ranksum_results *results, hr_error *error);
+
 #ifdef __cplusplus
 }
 #endif

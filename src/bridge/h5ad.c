@@ -38,3 +38,9 @@ hr_status hr_ranksum_h5ad(hr_context *context, hr_h5ad *file, const hr_labels *l
     HR_FORWARD(hr_ranksum_h5ad, context, file, labels, ranksum_options, test_options, options,
                results, error);
 }
+
+hr_status hr_h5ad_read_block(hr_context *context, hr_h5ad *file, const hr_h5ad_block *block,
+                             const hr_h5ad_test_options *test_options, const hr_options *options,
+                             const hr_csc_arrays *arrays, hr_error *error) {
+    HR_FORWARD(hr_h5ad_read_block, context, file, block, test_options, options, arrays, error);
+}

@@ -32,6 +32,22 @@ hr_block hr_block_in(const hr_block_form *form, const hr_box *box, hr_device dev
     return (hr_block){*form, *box, device, parts[0], parts[1], parts[2], parts[3]};
 }
 
+hr_matrix hr_block_matrix(const hr_block *block, hr_block_views *views) {
+    const hr_block_form *form = &block->form;
+    const hr_box *box = &block->box;
+    const bool is_dense = form->format == HR_MATRIX_DENSE;
+    *views = (hr_block_views){
+        .shape = {box->cells, box->genes},
+        .entries = (int64_t)box->entries,
+        .offsets = (int64_t)hr_box_lines(box, form->format) + 1,
+        .values = {block->values, block->device, form->dtype, is_dense ? 2 : 1,
+                   is_dense ? views->shape : &views->entries, NULL},
+        .indices = {block->indices, block->device, form->index_dtype, 1, &views->entries, NULL},
+        .indptr = {block->offsets, block->device, HR_UINT64, 1, &views->offsets, NULL}};
+    return (hr_matrix){sizeof(hr_matrix), form->format,    box->cells,    box->genes,
+                       &views->values,    &views->indices, &views->indptr};
+}
+
 uint32_t hr_line_from(const hr_block *block, uint64_t entry) {
     uint32_t low = 0;
     for (uint32_t high = hr_box_lines(&block->box, block->form.format); low < high;) {

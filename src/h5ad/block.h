@@ -41,6 +41,18 @@ HR_INLINE uint32_t hr_box_lines(const hr_box *box, hr_matrix_format format) {
     return format == HR_MATRIX_CSC ? box->genes : box->cells;
 }
 
+/* What a block's matrix points to. */
+typedef struct hr_block_views {
+    int64_t shape[2];
+    int64_t entries;
+    int64_t offsets;
+    hr_view values;
+    hr_view indices;
+    hr_view indptr;
+} hr_block_views;
+
+hr_matrix hr_block_matrix(const hr_block *block, hr_block_views *views);
+
 /* The rest are for blocks in host memory. */
 
 HR_INLINE uint64_t hr_line_start(const hr_block *block, uint64_t line) {

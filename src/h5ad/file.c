@@ -97,8 +97,11 @@ static hr_status take_shape(hr_visit *visit, hr_h5ad_matrix *matrix, int64_t cel
 static hr_status open_dense(hr_visit *visit, hr_h5ad *file, hr_node node) {
     HR_TRY(open_numbers(visit, node, 2, &file->values));
     const int64_t *shape = hr_h5_dataset_info(file->values)->shape;
+    const int64_t *chunk = hr_h5_dataset_info(file->values)->chunk_shape;
     HR_TRY(take_shape(visit, &file->matrix, shape[0], shape[1]));
     file->matrix.entries = (uint64_t)(shape[0] * shape[1]);
+    file->matrix.chunk_cells = chunk != NULL ? chunk[0] : 1;
+    file->matrix.chunk_genes = chunk != NULL ? chunk[1] : shape[1];
     return HR_OK;
 }
 
@@ -153,7 +156,7 @@ static hr_status read_offsets(hr_visit *visit, hr_h5ad *file, hr_node node, int6
         }
         offsets[i] = (uint64_t)offset;
     }
-    file->offsets = offsets;
+    file->matrix.indptr = offsets;
     file->matrix.entries = offsets[lines];
     return HR_OK;
 }

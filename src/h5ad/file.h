@@ -10,9 +10,8 @@ struct hr_h5ad {
     hr_h5ad_matrix matrix;
     const char *var; /* the path of the table of the matrix's genes */
     hr_h5_dataset *values;
-    hr_h5_dataset *indices;  /* sparse only */
-    const uint64_t *offsets; /* sparse only: indptr, checked */
-    hr_arena arena;          /* all that is handed out; used under libhdf5's lock */
+    hr_h5_dataset *indices; /* sparse only */
+    hr_arena arena;         /* all that is handed out; used under libhdf5's lock */
 };
 
 /* The rows of a CSR matrix, or the columns of a CSC one. */

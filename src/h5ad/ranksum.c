@@ -54,18 +54,8 @@ static hr_box whole_box(const hr_h5ad_matrix *matrix) {
 }
 
 static hr_status rank_block(const hr_call *call, const source *self, const hr_block *block) {
-    const hr_block_form *form = &block->form;
-    const bool is_dense = form->format == HR_MATRIX_DENSE;
-    const int64_t shape[] = {block->box.cells, block->box.genes};
-    const int64_t entries = (int64_t)block->box.entries;
-    const int64_t offsets = (int64_t)hr_box_lines(&block->box, form->format) + 1;
-    const hr_view values = {
-        block->values, block->device, form->dtype, is_dense ? 2 : 1, is_dense ? shape : &entries,
-        NULL};
-    const hr_view indices = {block->indices, block->device, form->index_dtype, 1, &entries, NULL};
-    const hr_view indptr = {block->offsets, block->device, HR_UINT64, 1, &offsets, NULL};
-    const hr_matrix matrix = {sizeof matrix, form->format, shape[0], shape[1],
-                              &values,       &indices,     &indptr};
+    hr_block_views views;
+    const hr_matrix matrix = hr_block_matrix(block, &views);
     const hr_status status = hr_ranksum_add(call, self->test, &matrix, block->box.first_gene);
     return status == HR_ERROR_FORMAT
                ? hr_h5_blame(self->file->hdf5, self->file->matrix.name, status, call->error)
@@ -161,12 +151,12 @@ static hr_status rank_spilled(const hr_call *call, source *self) {
 
 static hr_walk walk_of_file(const source *self) {
     const hr_h5ad *file = self->file;
-    hr_walk walk = {self->reader.form, whole_box(&file->matrix), file->offsets, .chunk = {1, 1}};
+    hr_walk walk = {self->reader.form, whole_box(&file->matrix), file->matrix.indptr,
+                    .chunk = {1, 1}};
     const hr_hdf5_dataset *values = hr_h5_dataset_info(file->values);
     if (file->indices == NULL) {
-        walk.chunk[0] = values->chunk_shape != NULL ? (uint64_t)values->chunk_shape[0] : 1;
-        walk.chunk[1] =
-            values->chunk_shape != NULL ? (uint64_t)values->chunk_shape[1] : walk.whole.genes;
+        walk.chunk[0] = (uint64_t)file->matrix.chunk_cells;
+        walk.chunk[1] = (uint64_t)file->matrix.chunk_genes;
         return walk;
     }
     const hr_hdf5_dataset *parts[] = {values, hr_h5_dataset_info(file->indices)};
@@ -277,9 +267,9 @@ static hr_status run(hr_call *call, source *self, bool normalizes, const hr_labe
 
     HR_TRY(hr_ranksum_default_limits(call));
     const uint64_t totals = normalizes ? (uint64_t)matrix->cells + 1 : 0;
-    const uint64_t offsets = self->file->offsets != NULL ? hr_h5ad_lines(matrix) + 1 : 0;
+    const uint64_t offsets = self->file->matrix.indptr != NULL ? hr_h5ad_lines(matrix) + 1 : 0;
     const uint64_t own_bytes =
-        totals * sizeof *self->totals + offsets * sizeof *self->file->offsets;
+        totals * sizeof *self->totals + offsets * sizeof *self->file->matrix.indptr;
     HR_TRY(hr_rank_check_room(call, own_bytes, call->host_limit, "indptr, or the cells' totals,"));
     call->host_limit -= own_bytes;
     if (normalizes) {
@@ -296,25 +286,14 @@ hr_status hr_ranksum_h5ad(hr_context *context, hr_h5ad *file, const hr_labels *l
                           const hr_ranksum_results *results, hr_error *error) {
     HR_REQUIRE(file, error);
     hr_h5ad_test_options wanted;
-    HR_TRY(hr_sized_import(&wanted, sizeof wanted, test_options, "hr_h5ad_test_options", error));
-    if (wanted.report != NULL) {
-        HR_TRY(hr_sized_check(wanted.report, "hr_h5ad_report", error));
-    }
-    if (wanted.read_report != NULL) {
-        HR_TRY(hr_sized_check(wanted.read_report, "hr_read_report", error));
-    }
+    HR_TRY(hr_test_options_import(test_options, &wanted, error));
     hr_call call;
     HR_TRY(hr_call_begin(&call, context, options, error));
     source self = {.file = file, .temp_dir = temp_dir_of(&wanted)};
     const hr_status status =
         run(&call, &self, wanted.normalize != 0, labels, ranksum_options, results);
-    if (status == HR_OK && wanted.report != NULL) {
-        const hr_h5ad_report report = {sizeof report, hr_spill_file_bytes(&self.spill), self.passes,
-                                       self.reader.only_counts};
-        hr_sized_export(wanted.report, &report, sizeof report);
-    }
-    if (status == HR_OK && wanted.read_report != NULL) {
-        hr_sized_export(wanted.read_report, &self.routes, sizeof self.routes);
+    if (status == HR_OK) {
+        hr_reader_report(&self.reader, hr_spill_file_bytes(&self.spill), self.passes, &wanted);
     }
     close_source(&call, &self);
     hr_call_end(&call);

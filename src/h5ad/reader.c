@@ -2,6 +2,7 @@
 
 #include "context/stage.h"
 #include "core/report.h"
+#include "core/sized.h"
 #include "h5ad/counts.h"
 #include "h5ad/inspect.h"
 #include "h5ad/normalize.h"
@@ -52,7 +53,7 @@ static hr_status read_box(const hr_call *call, const hr_reader *reader, hr_h5_da
     hr_read_report report = {0};
     HR_TRY(block->form.format == HR_MATRIX_DENSE
                ? hr_h5_read_box(&reading, dataset, start, extent, place, to, &report)
-               : hr_h5_read_range(&reading, dataset, reader->file->offsets[first_line(block)],
+               : hr_h5_read_range(&reading, dataset, reader->file->matrix.indptr[first_line(block)],
                                   box->entries, place, to, &report));
     hr_report_add(reader->routes, &report);
     return HR_OK;
@@ -105,7 +106,7 @@ static hr_status check_indices(const hr_call *call, const hr_h5ad *file, const h
     hr_error_set(
         call->error, HR_ERROR_FORMAT,
         "indices[%" PRIu64 "], of %s %" PRIu64 ", is %.0f, but the matrix has %" PRIu32 " %s",
-        file->offsets[first_line(block)] + stray, is_csc ? "gene" : "cell",
+        file->matrix.indptr[first_line(block)] + stray, is_csc ? "gene" : "cell",
         first_line(block) + hr_line_from(block, stray + 1) - 1,
         hr_number_at(indices.data, indices.dtype, stray), extent, is_csc ? "cells" : "genes");
     return hr_h5_blame(file->hdf5, file->matrix.name, HR_ERROR_FORMAT, call->error);
@@ -143,13 +144,13 @@ static hr_status read_values(const hr_call *call, hr_reader *reader, const hr_bl
 
 static hr_status take_offsets(const hr_call *call, const hr_h5ad *file, const hr_block *block) {
     if (block->device.kind == HR_DEVICE_CPU) {
-        hr_block_take_offsets(&block->form, &block->box, file->offsets, block->offsets);
+        hr_block_take_offsets(&block->form, &block->box, file->matrix.indptr, block->offsets);
         return HR_OK;
     }
     hr_context *context = call->context;
-    const uint64_t bytes = (hr_h5ad_lines(&file->matrix) + 1) * sizeof *file->offsets;
-    HR_TRY(context->backend->copy(context, block->offsets, file->offsets, bytes, HR_HOST_TO_DEVICE,
-                                  call->stream, call->error));
+    const uint64_t bytes = (hr_h5ad_lines(&file->matrix) + 1) * sizeof *file->matrix.indptr;
+    HR_TRY(context->backend->copy(context, block->offsets, file->matrix.indptr, bytes,
+                                  HR_HOST_TO_DEVICE, call->stream, call->error));
     return context->backend->wait(context, call->stream, call->error);
 }
 
@@ -163,4 +164,26 @@ hr_status hr_read_block(const hr_call *call, hr_reader *reader, const hr_block *
     HR_TRY(read_indices(&half, reader, block));
     half = hr_call_stage(call, &stage, 0.5, 1);
     return read_values(&half, reader, block);
+}
+
+hr_status hr_test_options_import(const hr_h5ad_test_options *given, hr_h5ad_test_options *wanted,
+                                 hr_error *error) {
+    HR_TRY(hr_sized_import(wanted, sizeof *wanted, given, "hr_h5ad_test_options", error));
+    if (wanted->report != NULL) {
+        HR_TRY(hr_sized_check(wanted->report, "hr_h5ad_report", error));
+    }
+    return wanted->read_report != NULL
+               ? hr_sized_check(wanted->read_report, "hr_read_report", error)
+               : HR_OK;
+}
+
+void hr_reader_report(const hr_reader *reader, uint64_t spilled_bytes, int32_t passes,
+                      const hr_h5ad_test_options *wanted) {
+    if (wanted->report != NULL) {
+        const hr_h5ad_report report = {sizeof report, spilled_bytes, passes, reader->only_counts};
+        hr_sized_export(wanted->report, &report, sizeof report);
+    }
+    if (wanted->read_report != NULL) {
+        hr_sized_export(wanted->read_report, reader->routes, sizeof *reader->routes);
+    }
 }

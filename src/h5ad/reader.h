@@ -28,4 +28,12 @@ hr_reader hr_reader_of(const hr_h5ad *file, bool checks_indices, double *totals,
 /* Fills a block of the reader's form. A sparse one has whole lines, and on a GPU all of them. */
 HR_NODISCARD hr_status hr_read_block(const hr_call *call, hr_reader *reader, const hr_block *block);
 
+/* Takes the struct as the caller passed it, and checks the reports that it points to. */
+HR_NODISCARD hr_status hr_test_options_import(const hr_h5ad_test_options *given,
+                                              hr_h5ad_test_options *wanted, hr_error *error);
+
+/* Fills in those reports. */
+void hr_reader_report(const hr_reader *reader, uint64_t spilled_bytes, int32_t passes,
+                      const hr_h5ad_test_options *wanted);
+
 #endif

@@ -98,16 +98,10 @@ static double *from_place(double *table, uint64_t place) {
 static hr_status run_batch(const hr_call *call, const hr_gene_source *source, hr_ranksum_test *test,
                            double *spare) {
     const hr_request *request = &test->request;
-    const hr_ranksum_options *options = &request->options;
     const uint64_t start = test->tables.first_row * test->width;
-    hr_rows_job rows = {
-        .correction = options->correction,
-        .orders = options->top != 0,
-        .by_magnitude = options->top_by_magnitude != 0,
-        .is_ascending = options->alternative == HR_ALTERNATIVE_LESS && !options->top_by_magnitude,
-        .width = test->width,
-        .p_adjusted = from_place(request->results.p_adjusted, start),
-        .gene = request->results.gene != NULL ? request->results.gene + start : NULL};
+    hr_rows_job rows = hr_rows_job_of(&request->options, test->genes);
+    rows.p_adjusted = from_place(request->results.p_adjusted, start);
+    rows.gene = request->results.gene != NULL ? request->results.gene + start : NULL;
     for (int output = 0; output < HR_OUTPUTS; output++) {
         rows.results[output] = from_place(request->wanted[output], start);
         test->tables.of[output] = from_place(lodging_of(test, output), start);
@@ -175,8 +169,7 @@ hr_status hr_ranksum_run(const hr_call *call, const hr_gene_source *source, cons
     HR_TRY(hr_check_extent(source->genes, "genes", call->error));
     hr_ranksum_test test = {.genes = (uint64_t)source->genes};
     HR_TRY(hr_request_import(labels, options, results, &test.request, call->error));
-    const uint64_t top = (uint64_t)test.request.options.top;
-    test.width = top != 0 ? hr_min_u64(top, test.genes) : test.genes;
+    test.width = hr_rows_job_of(&test.request.options, test.genes).width;
     HR_TRY(hr_design_create(call, &test.request.labels, &test.request.options, &test.design));
     const hr_status status = run_design(call, source, &test);
     hr_design_destroy(&test.design);

@@ -133,6 +133,15 @@ static void list_genes(finishing *self) {
     }
 }
 
+hr_rows_job hr_rows_job_of(const hr_ranksum_options *options, uint64_t genes) {
+    return (hr_rows_job){
+        .correction = options->correction,
+        .orders = options->top != 0,
+        .by_magnitude = options->top_by_magnitude != 0,
+        .is_ascending = options->alternative == HR_ALTERNATIVE_LESS && !options->top_by_magnitude,
+        .width = options->top != 0 ? hr_min_u64((uint64_t)options->top, genes) : genes};
+}
+
 static uint64_t buffer_bytes(uint64_t genes) {
     return hr_round_up(genes * BUFFER_BYTES, 64);
 }

@@ -19,6 +19,9 @@ typedef struct hr_rows_job {
     int32_t *gene;
 } hr_rows_job;
 
+/* A job with the rules of checked options, and as yet no table. */
+hr_rows_job hr_rows_job_of(const hr_ranksum_options *options, uint64_t genes);
+
 /* The least host limit for rows that are adjusted or ordered. */
 uint64_t hr_finishing_bytes(uint64_t genes);
 

@@ -172,7 +172,7 @@ static int watch(void *user_data, uint64_t done, uint64_t total) {
 
 static hr_status run(hr_context *context, hr_h5ad *file, trial *self) {
     self->report.struct_size = sizeof self->report;
-    const hr_h5ad_test_options how = {sizeof how, &self->report, "/tmp", self->normalize};
+    const hr_h5ad_test_options how = {sizeof how, &self->report, "/tmp", self->normalize, NULL};
     const hr_options options = {.struct_size = sizeof options,
                                 .memory_limit = self->limit,
                                 .progress = watch,
@@ -253,10 +253,76 @@ static void driver_faults_leak_nothing(void **state) {
     hr_h5ad_close(file);
 }
 
+typedef struct columns {
+    float values[CELLS * GENES];
+    int32_t indices[CELLS * GENES];
+    int64_t indptr[GENES + 1];
+} columns;
+
+static hr_status read_block(hr_context *context, hr_h5ad *file, hr_h5ad_block block,
+                            int64_t normalize, columns *to) {
+    block.struct_size = sizeof block;
+    const hr_h5ad_test_options how = {.struct_size = sizeof how, .normalize = normalize};
+    if (to == NULL) {
+        return hr_h5ad_read_block(context, file, &block, &how, NULL, NULL, NULL);
+    }
+    const hr_csc_arrays arrays = {sizeof arrays, HR_COUNT_OF(to->values), to->values, to->indices,
+                                  to->indptr};
+    return hr_h5ad_read_block(context, file, &block, &how, NULL, &arrays, NULL);
+}
+
+static void assert_holds(const columns *found, hr_h5ad_block block, const double *totals) {
+    for (int gene = 0; gene < block.genes; gene++) {
+        float column[CELLS] = {0};
+        for (int64_t entry = found->indptr[gene]; entry < found->indptr[gene + 1]; entry++) {
+            column[found->indices[entry]] += found->values[entry];
+        }
+        for (int cell = 0; cell < block.cells; cell++) {
+            const float value =
+                value_of((int)block.first_cell + cell, (int)block.first_gene + gene);
+            const bool is_scaled = totals != NULL && value != 0;
+            assert_true(column[cell] ==
+                        (is_scaled ? log1pf(value / ((float)totals[cell] / 10000)) : value));
+        }
+    }
+}
+
+static void blocks_come_by_gene_and_scaled_by_whole_cells(hr_context *context) {
+    static columns found;
+    const hr_h5ad_block blocks[] = {
+        {0, 7, 100, 0, GENES, NULL}, {0, 0, CELLS, 5, 20, NULL}, {0, 200, 100, 39, 1, NULL}};
+    for (int layer = 0; layer < 3; layer++) {
+        hr_h5ad *file = open_layer(layers[layer]);
+        hr_h5ad_block block = blocks[layer];
+        assert_int_equal(read_block(context, file, block, 0, &found), HR_OK);
+        assert_holds(&found, block, NULL);
+        assert_int_equal(read_block(context, file, block, 0, NULL), HR_ERROR_ARGUMENT);
+        assert_int_equal(read_block(context, file, block, 1, &found),
+                         block.genes == GENES ? HR_OK : HR_ERROR_ARGUMENT);
+
+        double totals[CELLS] = {0};
+        const hr_h5ad_block whole = {0, block.first_cell, block.cells, 0, GENES, totals};
+        assert_int_equal(read_block(context, file, whole, 1, NULL), HR_OK);
+        block.totals = totals;
+        assert_int_equal(read_block(context, file, block, 1, &found), HR_OK);
+        assert_holds(&found, block, totals);
+
+        const hr_h5ad_block refused[] = {{0, -1, CELLS, 0, GENES, NULL},
+                                         {0, 0, CELLS, 1, GENES, NULL},
+                                         {0, INT64_MAX, CELLS, 0, GENES, NULL},
+                                         {0, 0, 9, 0, layer == 2 ? -9 : 9, NULL}};
+        for (size_t i = 0; i < HR_COUNT_OF(refused); i++) {
+            assert_int_equal(read_block(context, file, refused[i], 0, &found), HR_ERROR_ARGUMENT);
+        }
+        hr_h5ad_close(file);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(groups_are_ordered_and_spelled_as_in_python),
         TEST_ON_BOTH(progress_rises_and_any_report_can_cancel),
+        TEST_ON_BOTH(blocks_come_by_gene_and_scaled_by_whole_cells),
         cmocka_unit_test(driver_faults_leak_nothing),
     };
     return cmocka_run_group_tests(tests, write_file, remove_file);
