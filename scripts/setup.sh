@@ -90,6 +90,9 @@ fi
 if wants peers; then
     requirements+=('scipy>=1.13,<2' 'anndata>=0.12,<1' 'illico>=0.6,<1')
 fi
+if wants test || wants peers; then
+    requirements+=('dask[array,distributed]>=2025.5.1')
+fi
 if wants build; then
     need_command cc gcc
     need_command cmake cmake
