@@ -22,8 +22,10 @@ if(SKBUILD)
   endif()
 else()
   file(GLOB modules CONFIGURE_DEPENDS headrace/*.py headrace/*.pyi headrace/py.typed)
+  file(GLOB dask_modules CONFIGURE_DEPENDS headrace/dask/*.py)
   add_custom_target(headrace_python_modules
-    COMMAND ${CMAKE_COMMAND} -E make_directory ${package}
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${package}/dask
+    COMMAND ${CMAKE_COMMAND} -E copy_if_different ${dask_modules} ${package}/dask
     COMMAND ${CMAKE_COMMAND} -E copy_if_different ${modules} ${package}
     COMMENT "Copying the Python modules"
     VERBATIM)

@@ -93,6 +93,12 @@ def parse_selector(hdu: Selector) -> tuple[int, str | None, int]:
     return -1, hdu[0], integer(hdu[1], "an HDU's version", 1)
 
 
+def find_hdu(path: Source, hdu: Selector) -> HDU:
+    """Reads no header after that one."""
+    with opening(path) as source:
+        return _record(_native.fits_hdu(source, parse_selector(hdu)))
+
+
 def read_fits(
     path: Source,
     hdu: Selector = None,

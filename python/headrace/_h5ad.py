@@ -18,7 +18,7 @@ from headrace._devices import call_on
 from headrace._files import ReadReport
 from headrace._labels import Labels, in_natural_order
 from headrace._progress import progress_bar
-from headrace._ranksum_request import Request, checked_options, flag
+from headrace._ranksum_request import Request, Tables, checked_options, flag
 from headrace._ranksum_result import H5adReport, RankSumResult, changed_matrix, run_test
 
 # The values of hr_h5ad_raw and hr_h5ad_kind.
@@ -26,19 +26,19 @@ _RAW = {None: 0, True: 1, False: 2}
 _TEXT, _INTEGER, _FLOAT, _BOOLEAN = range(4)
 
 
-def _name(value: object, role: str) -> str:
+def checked_name(value: object, role: str) -> str:
     if not isinstance(value, str):
         raise TypeError(f"{role} must be a name, not {type(value).__name__}")
     return value
 
 
-def _path(path: str | os.PathLike[str]) -> str:
+def absolute_path(path: str | os.PathLike[str]) -> str:
     """Absolute, since means and shares may be computed after a change of directory."""
     path = os.path.expanduser(os.fsdecode(path))
     return path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
 
 
-class _File:
+class File:
     def __init__(self, path: str, layer: str | None, use_raw: bool | None, follows: bool) -> None:
         self.handle, self.matrix, cells, genes, base = _native.h5ad_open(
             path, os.fsencode(path), layer, _RAW[use_raw], follows
@@ -61,17 +61,30 @@ class _File:
             return Labels(np.array([name == "True" for name in names], bool), codes)
         return Labels(np.array(names, object if kind == _TEXT else dtype), codes)
 
-    def mask(self, wanted: Mapping[str, object]) -> NDArray[np.bool_]:
-        """The cells that have one of the wanted values in every one of the columns."""
-        mask = np.ones(self.shape[0], bool)
-        for column, values in wanted.items():
-            labels = self.labels(_name(column, "a key of cells"))
-            try:
-                mask &= np.isin(labels.codes, choose_groups(labels, None, values, None).tested)
-            except ValueError as error:
-                error.args = (f"in cells[{column!r}], {error}",)
-                raise
-        return mask
+
+def mask_of(
+    wanted: Mapping[str, object], cells: int, labels_of: Callable[[str], Labels]
+) -> NDArray[np.bool_]:
+    """The cells that have one of the wanted values in every one of the columns."""
+    mask = np.ones(cells, bool)
+    for column, values in wanted.items():
+        labels = labels_of(checked_name(column, "a key of cells"))
+        try:
+            mask &= np.isin(labels.codes, choose_groups(labels, None, values, None).tested)
+        except ValueError as error:
+            error.args = (f"in cells[{column!r}], {error}",)
+            raise
+    return mask
+
+
+def opener(layer: str | None, use_raw: bool | None, follow_external: bool) -> Callable[[str], File]:
+    """Takes the arguments of `ranksum_h5ad` that have these names."""
+    return partial(
+        File,
+        layer=None if layer is None else checked_name(layer, "layer"),
+        use_raw=None if use_raw is None else flag(use_raw, "use_raw"),
+        follows=flag(follow_external, "follow_external"),
+    )
 
 
 class _FileRunner:
@@ -82,18 +95,18 @@ class _FileRunner:
 
     def __init__(
         self,
-        file: _File,
-        open_file: Callable[[], _File],
+        file: File,
+        open_file: Callable[[], File],
         call: Callable[[int], Any],
         stream: int,
         how: tuple[bool, bytes],
         progress: bool | None,
     ) -> None:
-        self._first: tuple[_File, int] | None = file, stream
+        self._first: tuple[File, int] | None = file, stream
         self._shape = file.shape
         self._open, self._call, self._how, self._progress = open_file, call, how, progress
 
-    def _run(self, file: _File, stream: int, test: Any) -> None:
+    def _run(self, file: File, stream: int, test: Any) -> None:
         if file.shape != self._shape:
             raise changed_matrix()
         with progress_bar(self._progress) as show:
@@ -102,7 +115,8 @@ class _FileRunner:
             )
         self.report = H5adReport(file.matrix, *facts, ReadReport(*routes))
 
-    def __call__(self, test: Any) -> None:
+    def __call__(self, request: Request, tables: Tables) -> None:
+        test = request.native_test(tables)
         first, self._first = self._first, None
         if first is not None:
             self._run(*first, test)
@@ -111,7 +125,7 @@ class _FileRunner:
                 self._run(file, 0, test)
 
 
-def _doubt(result: RankSumResult, report: H5adReport, normalize: bool) -> str | None:
+def doubt_about(result: RankSumResult, report: H5adReport, normalize: bool) -> str | None:
     if normalize:
         if not report.looks_like_counts:
             return f"{report.matrix} does not look like raw counts, but normalize=True takes it so"
@@ -175,13 +189,7 @@ def ranksum_h5ad(
         progress: Whether long work shows a bar on stderr; by default, in a terminal or notebook.
         decompression_backend: As for `read_fits`. It applies to the matrix.
     """
-    open_file = partial(
-        _File,
-        _path(path),
-        None if layer is None else _name(layer, "layer"),
-        None if use_raw is None else flag(use_raw, "use_raw"),
-        flag(follow_external, "follow_external"),
-    )
+    open_file = partial(opener(layer, use_raw, follow_external), absolute_path(path))
     number = CPU if device is None else device_number(device)
     call = partial(
         call_on,
@@ -190,14 +198,17 @@ def ranksum_h5ad(
         memory_limit=memory_limit,
         decompression_backend=decompression_backend,
     )
-    how = flag(normalize, "normalize"), b"" if temp_dir is None else os.fsencode(_path(temp_dir))
+    how = (
+        flag(normalize, "normalize"),
+        b"" if temp_dir is None else os.fsencode(absolute_path(temp_dir)),
+    )
     handle = stream_handle(stream)
     with closing(open_file()) as file:
-        labels = file.labels(_name(groupby, "groupby"))
+        labels = file.labels(checked_name(groupby, "groupby"))
         genes = file.gene_names(
-            None if gene_symbols is None else _name(gene_symbols, "gene_symbols")
+            None if gene_symbols is None else checked_name(gene_symbols, "gene_symbols")
         )
-        mask = file.mask(cells) if isinstance(cells, Mapping) else cells
+        mask = mask_of(cells, file.shape[0], file.labels) if isinstance(cells, Mapping) else cells
         design = choose_groups(labels, reference, groups, mask, handle)
         if log_base == "file":
             log_base = math.e if normalize else file.log_base
@@ -215,6 +226,6 @@ def ranksum_h5ad(
         run = _FileRunner(file, open_file, call, handle, how, progress)
         result = run_test(Request(design, options, len(genes)), outputs, run, genes)
     result.report = run.report
-    if doubt := _doubt(result, run.report, normalize):
+    if doubt := doubt_about(result, run.report, normalize):
         warnings.warn(doubt, UserWarning, stacklevel=2)
     return result

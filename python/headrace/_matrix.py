@@ -74,7 +74,7 @@ def refuse_lazy(x: object) -> None:
     if _offers(x, "to_memory", "compute", "chunks"):
         raise TypeError(
             f"the matrix is backed or lazy ({type(x).__name__}): load it into memory first, "
-            "or give its file to ranksum_h5ad"
+            "or give its file to ranksum_h5ad, or a Dask array to headrace.dask.ranksum"
         )
 
 

@@ -21,7 +21,10 @@ _Operator: TypeAlias = (
 # The fields of hr_matrix; and those of hr_labels, hr_ranksum_options and hr_ranksum_results. A
 # pointer to an array is a View or None.
 _Matrix: TypeAlias = tuple[int, int, int, View, View | None, View | None]
-_Test: TypeAlias = tuple[tuple[Any, ...], tuple[Any, ...], tuple[View | None, ...]]
+_Results: TypeAlias = tuple[View | None, ...]
+_Test: TypeAlias = tuple[tuple[Any, ...], tuple[Any, ...], _Results]
+# The fields of hr_csc_arrays.
+_Arrays: TypeAlias = tuple[int, View, View, View]
 
 version: str
 
@@ -67,6 +70,7 @@ def view_of_capsule(capsule: object, /) -> View: ...
 
 # Files
 def fits_header(cards: bytes, /) -> list[tuple[str, Any, str]]: ...
+def fits_hdu(source: str | memoryview, hdu: tuple[int, str | None, int], /) -> dict[str, Any]: ...
 def fits_info(
     source: str | memoryview, verifying: _Call = ..., /
 ) -> tuple[list[dict[str, Any]], bytes | None]: ...
@@ -153,10 +157,30 @@ def transform(call: _Call, x: View, out: View, operation: _Operator, /) -> None:
 
 # The rank-sum test
 def ranksum(call: _Call, matrix: _Matrix, test: _Test, /) -> None: ...
+def matrix_stack(call: _Call, matrices: tuple[_Matrix, ...], stacked: _Arrays, /) -> None: ...
+def ranksum_finish(
+    call: _Call,
+    tables: _Results,
+    rows: int,
+    genes: int,
+    options: tuple[Any, ...],
+    results: _Results,
+    /,
+) -> None: ...
 def h5ad_open(
     filename: str, path: bytes, layer: str | None, use_raw: int, follow_external: bool, /
 ) -> tuple[object, str, int, int, float]: ...
 def h5ad_close(file: object, /) -> None: ...
+def h5ad_describe(file: object, /) -> tuple[int, str, bytes | None, tuple[int, int]]: ...
+def h5ad_read_block(
+    call: _Call,
+    file: object,
+    box: tuple[int, int, int, int],
+    normalize: bool,
+    totals: View | None,
+    arrays: _Arrays | None,
+    /,
+) -> tuple[bool, _Routes]: ...
 def h5ad_gene_names(file: object, column: str | None, /) -> list[str]: ...
 def h5ad_obs_column(file: object, column: str, /) -> tuple[list[str], bytes, int, str, int]: ...
 def ranksum_h5ad(

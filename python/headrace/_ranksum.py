@@ -3,7 +3,6 @@
 import math
 import os
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
@@ -13,9 +12,18 @@ from headrace._design import choose_groups
 from headrace._devices import call_on
 from headrace._labels import Labels, encode_labels
 from headrace._matrix import Matrix, borrow_matrix, gene_names
-from headrace._ranksum_request import Request, checked_options
+from headrace._ranksum_request import Request, Tables, checked_options
 from headrace._ranksum_result import RankSumResult, changed_matrix, run_test
 from headrace._stats import stats
+
+
+def labels_for(shape: tuple[int, int], labels: object, stream: int = 0) -> Labels:
+    encoded = encode_labels(labels, stream)
+    cells, genes = shape
+    if (count := len(encoded.codes)) != cells:
+        hint = "; it must be cells by genes, so transpose it" if count == genes else ""
+        raise ValueError(f"there are {count} labels, but the matrix has {cells} cells (rows){hint}")
+    return encoded
 
 
 class MatrixRunner:
@@ -36,13 +44,7 @@ class MatrixRunner:
         self._first: tuple[Matrix, int] | None = matrix, stream
 
     def encode(self, labels: object, stream: int = 0) -> Labels:
-        encoded = encode_labels(labels, stream)
-        if (count := len(encoded.codes)) != self.cells:
-            hint = "; it must be cells by genes, so transpose it" if count == self.genes else ""
-            raise ValueError(
-                f"there are {count} labels, but the matrix has {self.cells} cells (rows){hint}"
-            )
-        return encoded
+        return labels_for((self.cells, self.genes), labels, stream)
 
     def _current_statistics(self, stream: int) -> str:
         values = borrow_matrix(self._x, stream).values
@@ -61,13 +63,13 @@ class MatrixRunner:
             raise changed_matrix()
         return matrix, 0
 
-    def __call__(self, test: Any) -> None:
+    def __call__(self, request: Request, tables: Tables) -> None:
         matrix, stream = self._first or self._borrow_again()
         self._first = None
         call = call_on(self._device, stream, *self._limits)
         if self._device == CPU != matrix.values.device:
             matrix = matrix.on_host(stream, self._limits[0])
-        _native.ranksum(call, matrix, test)
+        _native.ranksum(call, matrix, request.native_test(tables))
 
 
 def ranksum(

@@ -24,8 +24,8 @@ _SCALE_LOG, _SCALE_LOG_UNDO_FIRST, _SCALE_LINEAR = range(3)
 
 # Outputs by name, with "has_nan" and, for `top`, "gene".
 Tables: TypeAlias = dict[str, NDArray[Any]]
-# Gives the extension's _Test to the function that has the matrix.
-Runner: TypeAlias = Callable[[Any], None]
+# Has the matrix, and fills the tables.
+Runner: TypeAlias = Callable[["Request", Tables], None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +112,43 @@ def _view(array: NDArray[Any] | None) -> View | None:
     return borrow_input(array.view(np.uint8) if array.dtype == bool else array)
 
 
+def new_tables(outputs: Iterable[str], rows: int, genes: int, top: int | None) -> Tables:
+    shape = rows, genes if top is None else min(top, genes)
+    tables: Tables = {name: np.empty(shape) for name in outputs}
+    tables["has_nan"] = np.zeros(genes, bool)
+    if top is not None:
+        tables["gene"] = np.empty(shape, np.int32)
+    return tables
+
+
+def native_results(tables: Tables) -> tuple[View | None, ...]:
+    return tuple(_view(tables.get(name)) for name in (*OUTPUTS, "gene", "has_nan"))
+
+
+def native_options(
+    options: RankSumOptions, design: Design | None = None, top_by_magnitude: bool = False
+) -> tuple[Any, ...]:
+    if options.log_base is None:
+        scale = _SCALE_LINEAR
+    else:
+        scale = _SCALE_LOG if options.mean_in_log_space else _SCALE_LOG_UNDO_FIRST
+    tested, reference = (None, None) if design is None else (design.tested, design.reference)
+    return (
+        _view(tested),
+        0 if tested is None else len(tested),
+        None if reference is None else _view(np.array([reference], np.int32)),
+        not options.tie_correct,
+        options.continuity,
+        _ALTERNATIVES.index(options.alternative),
+        _CORRECTIONS.index(options.correction),
+        scale,
+        top_by_magnitude,
+        options.log_base or 0.0,
+        options.pseudocount,
+        options.top or 0,
+    )
+
+
 @dataclass(frozen=True, slots=True)
 class Request:
     design: Design
@@ -120,37 +157,15 @@ class Request:
     top_by_magnitude: bool = False
 
     def compute(self, outputs: Iterable[str], run: Runner) -> Tables:
-        top = self.options.top
-        shape = len(self.design.tested), self.genes if top is None else min(top, self.genes)
-        tables: Tables = {name: np.empty(shape) for name in outputs}
-        tables["has_nan"] = np.zeros(self.genes, bool)
-        if top is not None:
-            tables["gene"] = np.empty(shape, np.int32)
-        results = tuple(_view(tables.get(name)) for name in (*OUTPUTS, "gene", "has_nan"))
-        run((self._native_labels(), self._native_options(), results))
+        tables = new_tables(outputs, len(self.design.tested), self.genes, self.options.top)
+        run(self, tables)
         return tables
 
-    def _native_labels(self) -> tuple[Any, ...]:
+    def native_test(self, tables: Tables) -> Any:
+        """The extension's _Test."""
         names, codes = self.design.labels
-        return len(codes), len(names), _view(codes), _view(self.design.mask)
-
-    def _native_options(self) -> tuple[Any, ...]:
-        design, options = self.design, self.options
-        if options.log_base is None:
-            scale = _SCALE_LINEAR
-        else:
-            scale = _SCALE_LOG if options.mean_in_log_space else _SCALE_LOG_UNDO_FIRST
         return (
-            _view(design.tested),
-            len(design.tested),
-            None if design.reference is None else _view(np.array([design.reference], np.int32)),
-            not options.tie_correct,
-            options.continuity,
-            _ALTERNATIVES.index(options.alternative),
-            _CORRECTIONS.index(options.correction),
-            scale,
-            self.top_by_magnitude,
-            options.log_base or 0.0,
-            options.pseudocount,
-            options.top or 0,
+            (len(codes), len(names), _view(codes), _view(self.design.mask)),
+            native_options(self.options, self.design, self.top_by_magnitude),
+            native_results(tables),
         )

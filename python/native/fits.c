@@ -91,6 +91,33 @@ PyObject *native_fits_info(PyObject *module, PyObject *arguments) {
     return list;
 }
 
+PyObject *native_fits_hdu(PyObject *module, PyObject *arguments) {
+    (void)module;
+    PyObject *source = NULL;
+    long long index = 0;
+    const char *name = NULL;
+    long long version = 0;
+    file_source input;
+    if (!PyArg_ParseTuple(arguments, "O(LzL)", &source, &index, &name, &version) ||
+        !source_acquire(source, &input)) {
+        return NULL;
+    }
+    native_call call = {.options = {.struct_size = sizeof call.options}};
+    hr_fits *file = NULL;
+    const hr_fits_hdu *hdu = NULL;
+    call_begin(&call);
+    hr_status status = source_open(&input, &file, &call.error);
+    if (status == HR_OK) {
+        status = index < 0 ? hr_fits_find_hdu(file, name, version, &call.options, &hdu, &call.error)
+                           : hr_fits_hdu_at(file, index, &call.options, &hdu, &call.error);
+    }
+    const int found = call_end(&call, status, input.filename) && hdu != NULL;
+    PyObject *record = found ? hdu_to_python(hdu) : NULL;
+    hr_fits_close(file);
+    source_release(&input);
+    return record;
+}
+
 typedef struct read_request {
     file_source source;
     long long index; /* negative: by name and version */

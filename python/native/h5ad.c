@@ -54,6 +54,42 @@ PyObject *native_h5ad_close(PyObject *module, PyObject *capsule) {
     Py_RETURN_NONE;
 }
 
+PyObject *native_h5ad_describe(PyObject *module, PyObject *capsule) {
+    (void)module;
+    hr_h5ad *file = NULL;
+    if (!parse_file(capsule, (void *)&file)) {
+        return NULL;
+    }
+    const hr_h5ad_matrix *matrix = hr_h5ad_describe(file);
+    const int64_t lines = matrix->format == HR_MATRIX_CSC ? matrix->genes : matrix->cells;
+    return Py_BuildValue("isy#(LL)", (int)matrix->format, hr_dtype_name(matrix->dtype),
+                         matrix->indptr, (Py_ssize_t)((size_t)(lines + 1) * sizeof *matrix->indptr),
+                         (long long)matrix->chunk_cells, (long long)matrix->chunk_genes);
+}
+
+PyObject *native_h5ad_read_block(PyObject *module, PyObject *arguments) {
+    (void)module;
+    native_call call;
+    hr_h5ad *file = NULL;
+    hr_h5ad_block block = {.struct_size = sizeof block};
+    hr_h5ad_report report = {.struct_size = sizeof report};
+    hr_read_report routes = {.struct_size = sizeof routes};
+    hr_h5ad_test_options how = {
+        .struct_size = sizeof how, .report = &report, .read_report = &routes};
+    PyObject *target = NULL;
+    hr_csc_arrays arrays;
+    if (!PyArg_ParseTuple(arguments, "O&O&(LLLL)LO&O", parse_call, &call, parse_file, &file,
+                          &block.first_cell, &block.cells, &block.first_gene, &block.genes,
+                          &how.normalize, parse_address, &block.totals, &target) ||
+        (target != Py_None && !parse_csc_arrays(target, &arrays)) ||
+        !CALL(call, hr_h5ad_read_block, file, &block, &how, &call.options,
+              target != Py_None ? &arrays : NULL)) {
+        return NULL;
+    }
+    return Py_BuildValue("NN", PyBool_FromLong(report.looks_like_counts),
+                         report_to_python(&routes));
+}
+
 static PyObject *names_to_python(const char *const *names, int64_t count) {
     PyObject *list = PyList_New((Py_ssize_t)count);
     for (Py_ssize_t i = 0; list != NULL && i < count; i++) {

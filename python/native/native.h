@@ -141,6 +141,11 @@ typedef struct native_test {
 /* An "O&" converter from _native.pyi's _Test. */
 int parse_test(PyObject *tuple, void *test);
 
+/* "O&" converters: from a View to its address, and from None to NULL; and from _native.pyi's
+ * _Arrays to an hr_csc_arrays. */
+int parse_address(PyObject *object, void *pointer);
+int parse_csc_arrays(PyObject *tuple, void *arrays);
+
 /* files.c */
 
 /* A path if Python gave a str; otherwise the file's contents. */
@@ -199,17 +204,21 @@ PyObject *dlpack_export(shared_array *shared, int versioned, int copied);
     X(device_of, METH_O)                                                                           \
     X(find, METH_VARARGS)                                                                          \
     X(fits_header, METH_VARARGS)                                                                   \
+    X(fits_hdu, METH_VARARGS)                                                                      \
     X(fits_info, METH_VARARGS)                                                                     \
     X(gpu_count, METH_NOARGS)                                                                      \
     X(h5ad_close, METH_O)                                                                          \
+    X(h5ad_describe, METH_O)                                                                       \
     X(h5ad_gene_names, METH_VARARGS)                                                               \
     X(h5ad_obs_column, METH_VARARGS)                                                               \
     X(h5ad_open, METH_VARARGS)                                                                     \
+    X(h5ad_read_block, METH_VARARGS)                                                               \
     X(histogram, METH_VARARGS)                                                                     \
     X(hyperloglog_add, METH_VARARGS)                                                               \
     X(hyperloglog_estimate, METH_VARARGS)                                                          \
     X(hyperloglog_merge, METH_VARARGS)                                                             \
     X(lexicographical_compare, METH_VARARGS)                                                       \
+    X(matrix_stack, METH_VARARGS)                                                                  \
     X(max, METH_VARARGS)                                                                           \
     X(min, METH_VARARGS)                                                                           \
     X(mismatch, METH_VARARGS)                                                                      \
@@ -219,6 +228,7 @@ PyObject *dlpack_export(shared_array *shared, int versioned, int copied);
     X(queue_pop, METH_VARARGS)                                                                     \
     X(queue_push, METH_VARARGS)                                                                    \
     X(ranksum, METH_VARARGS)                                                                       \
+    X(ranksum_finish, METH_VARARGS)                                                                \
     X(ranksum_h5ad, METH_VARARGS)                                                                  \
     X(read_cutouts, METH_VARARGS)                                                                  \
     X(read_fits, METH_VARARGS)                                                                     \

@@ -3,8 +3,7 @@
 
 #include <string.h>
 
-/* An "O&" converter from a View to its address, and from None to NULL. */
-static int parse_address(PyObject *object, void *pointer) {
+int parse_address(PyObject *object, void *pointer) {
     const hr_view *view = NULL;
     const int parsed = parse_optional_view(object, (void *)&view);
     const void *address = parsed && view != NULL ? view->data : NULL;
@@ -69,6 +68,52 @@ PyObject *native_ranksum(PyObject *module, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "O&O&O&", parse_call, &call, parse_matrix, &matrix, parse_test,
                           &test) ||
         !CALL(call, hr_ranksum, &matrix, &test.labels, &test.options, &call.options,
+              &test.results)) {
+        return NULL;
+    }
+    Py_RETURN_NONE;
+}
+
+int parse_csc_arrays(PyObject *tuple, void *arrays) {
+    hr_csc_arrays *to = arrays;
+    *to = (hr_csc_arrays){.struct_size = sizeof *to};
+    return PyArg_ParseTuple(tuple, "KO&O&O&", &to->room, parse_address, &to->values, parse_address,
+                            &to->indices, parse_address, &to->indptr);
+}
+
+PyObject *native_matrix_stack(PyObject *module, PyObject *arguments) {
+    (void)module;
+    native_call call;
+    PyObject *tuple = NULL;
+    hr_csc_arrays stacked;
+    if (!PyArg_ParseTuple(arguments, "O&O!O&", parse_call, &call, &PyTuple_Type, &tuple,
+                          parse_csc_arrays, &stacked)) {
+        return NULL;
+    }
+    const Py_ssize_t count = PyTuple_Size(tuple);
+    hr_matrix *matrices = PyMem_Calloc((size_t)count, sizeof *matrices);
+    if (matrices == NULL) {
+        return PyErr_NoMemory();
+    }
+    int succeeded = 1;
+    for (Py_ssize_t i = 0; succeeded && i < count; i++) {
+        succeeded = parse_matrix(PyTuple_GetItem(tuple, i), &matrices[i]);
+    }
+    succeeded = succeeded && CALL(call, hr_matrix_stack, matrices, count, &call.options, &stacked);
+    PyMem_Free(matrices);
+    return succeeded ? Py_NewRef(Py_None) : NULL;
+}
+
+PyObject *native_ranksum_finish(PyObject *module, PyObject *arguments) {
+    (void)module;
+    native_call call;
+    hr_ranksum_results tables;
+    int64_t rows = 0;
+    int64_t genes = 0;
+    native_test test;
+    if (!PyArg_ParseTuple(arguments, "O&O&LLO&O&", parse_call, &call, parse_results, &tables, &rows,
+                          &genes, parse_options, &test, parse_results, &test.results) ||
+        !CALL(call, hr_ranksum_finish, &tables, rows, genes, &test.options, &call.options,
               &test.results)) {
         return NULL;
     }

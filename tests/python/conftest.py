@@ -89,3 +89,21 @@ def long_file(tmp_path_factory):
     path = tmp_path_factory.mktemp("long") / "long.fits"
     path.write_bytes(table((16384, 8192), "f4", tiles, heap=row, ZCMPTYPE="GZIP_2"))
     return path
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    """Of a Dask cluster on the loopback address: two processes with one thread each."""
+    distributed = pytest.importorskip("distributed", reason="the extra `dask` is not installed")
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+            local_directory=tmp_path_factory.mktemp("workers"),
+        ) as cluster,
+        distributed.Client(cluster) as made,
+    ):
+        yield made
