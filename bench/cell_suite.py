@@ -14,7 +14,7 @@ from targets import Target
 GPU_PARTS = ("ranksum", "rapids", "h5ad", "hdf5")
 OTHER_PARTS = (
     *("ranksum-cpu", "ranksum-memory", "illico"),
-    *("h5ad-cpu", "h5ad-memory", "h5ad-peers", "table"),
+    *("h5ad-cpu", "h5ad-memory", "h5ad-peers", "table", "dask"),
 )
 LIMIT_MIB = 1024
 
@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_some("--codecs", "gzip,plain,lzf", "; the memory limit and the table take the first")
     add_some("--limit-devices", "cpu,cuda", ", for the memory limit")
     add("--scale", type=float, default=1, help="of the cells; times have targets only at 1")
-    add("--peer-scale", type=float, default=0.25, help="the same beside illico and h5py")
+    add("--peer-scale", type=float, default=0.25, help="the same for illico, h5py and Dask")
     add("--peer-threads", default="1,2,all", help="beside illico; by default %(default)s")
     add("--runs", type=int, default=5, help="after the first call; fewer where calls are slow")
 
@@ -128,6 +128,10 @@ class CellSuite(Runner):
         for workload, folder in self.folders(self.args.scale, self.args.codecs[:1], "screen"):
             self.script(f"table.{workload}", "h5ad.py table", folder)
 
+    def run_dask(self) -> None:
+        for workload, folder in self.folders(self.args.peer_scale, self.args.codecs[:1], "screen"):
+            self.script(f"dask.{workload}", "cluster.py test", folder)
+
 
 def beats_peer(figure: str, times: float | None) -> Target:
     return Target(figure, f"{figure}.peer", speedup=True, at_least=times)
@@ -184,5 +188,8 @@ def targets(args: argparse.Namespace) -> list[Target]:
 
     cases = product((ranksum_targets, h5ad_targets), args.workloads, args.values)
     found = [target for list_of, *case in cases for target in list_of(args, *case, within)]
+    if "screen" in args.workloads:
+        found.append(Target("dask.screen.two", "dask.screen.one", speedup=True, at_least=1.6))
+        found.append(Target("dask.screen.decoded", "dask.screen.stored", at_most=0.75))
     parts = (*GPU_PARTS, *OTHER_PARTS)
     return sorted(found, key=lambda target: parts.index(target.figure.split(".")[0]))
