@@ -38,7 +38,7 @@ static void check_streamed(const fuzz_deflate *tested, uint32_t choice) {
 }
 
 /* The engine gives no status, so a stream passes if it breaks after its last byte of output and has
- * the right checksum. Spare bytes hide the checksum. */
+ * the right checksum; zlib may then decode the trailer too. Spare bytes hide the checksum. */
 static void check_engine(hr_context *gpu, const fuzz_deflate *tested) {
     const hr_tile *tile = &tested->stream.tile;
     test_plan plan = test_plan_of_rows(HR_UINT8, 1, tile->count);
@@ -52,7 +52,7 @@ static void check_engine(hr_context *gpu, const fuzz_deflate *tested) {
                                 .decompression_backend = HR_DECOMPRESSION_HARDWARE};
     const test_outcome outcome = test_plan_load(gpu, &plan, &options, tile->offset);
     if (outcome.status == HR_OK) {
-        FUZZ_REQUIRE(outcome.report.hardware_tiles == 1 && tile->count == tested->contents.size);
+        FUZZ_REQUIRE(outcome.report.hardware_tiles == 1 && tile->count <= tested->contents.size);
     } else {
         FUZZ_REQUIRE(outcome.status == HR_ERROR_FORMAT);
         FUZZ_REQUIRE(tested->stream.values == NULL || tested->has_spare_bytes);
