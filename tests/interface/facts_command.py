@@ -27,6 +27,7 @@ preview absent -o out.png
 ranksum cells.h5ad --groupby kind --outputs all --gene-symbols symbol --reference T
 ranksum cells.h5ad --groupby kind --outputs all --gene-symbols symbol --normalize -o out.csv
 ranksum absent --groupby kind
+bench image.fits.fz cells.h5ad --dataset X/data --hdu 1 --threads 1 --memory-limit 1G
 """
 KINDS = {bool: "boolean", int: "number", float: "number", str: "string"}
 
