@@ -70,7 +70,7 @@ elif [[ $CUDA != 0 ]]; then
 fi
 
 step "Building the source distribution and the wheel"
-rm -rf "$work/plain" dist/headrace-*
+rm -rf "$work/plain" dist/headrace-* "$work/cmake/CMakeCache.txt" # no option outlives its run
 export PATH=$tools/bin:$PATH
 # auditwheel does not notice the call of a function that this glibc lacks altogether.
 export CFLAGS=-Werror=implicit-function-declaration
