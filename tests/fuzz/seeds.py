@@ -101,6 +101,9 @@ def deflate_cases() -> Seeds:
             yield bytes([number % 3, 1, number, 0]) + stream
     for (codec, bits), level in itertools.product(enumerate((31, 15, -15)), (0, 6)):
         yield bytes([codec, 0, level, 0]) + deflated(samples[0], bits, 0, 2, level)
+    matches = zlib.compressobj(wbits=-15)  # and then stored bytes across the kernel's window
+    stream = matches.compress(bytes(8170)) + matches.flush(zlib.Z_SYNC_FLUSH)
+    yield bytes([0, 1, 0, 0]) + stream + deflated(samples[0], -15, 0, 1, level=0)
     every_field = b"\x1f\x8b\x08\x1e" + bytes(6) + b"\x02\0abname\0comment\0\0\0"
     yield bytes(4) + every_field + deflated(samples[0], 31, 0, 1)[10:]
 
@@ -110,8 +113,9 @@ def inflate() -> Seeds:
 
 
 def split() -> Seeds:
-    for case in deflate_cases():
-        yield struct.pack(">H", rng.integers(20, 20 + min(len(case), 2000))) + case
+    for number, case in enumerate(deflate_cases()):
+        gap = rng.integers(20, 20 + min(len(case), 2000)) if number % 5 else 0
+        yield struct.pack(">H", gap) + case
 
 
 def parts() -> Seeds:

@@ -104,7 +104,7 @@ static hr_cu_result decompress(hr_cu_decompression *operations, size_t count, un
 typedef hr_cu_result decompress_fn(hr_cu_decompression *, size_t, unsigned, size_t *, void *);
 
 /* Run by dlsym, which then finds nothing, as in an older driver. */
-static decompress_fn *resolve(void) {
+__attribute__((used)) static decompress_fn *resolve(void) {
     return is_unknown ? NULL : decompress;
 }
 
