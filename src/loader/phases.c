@@ -7,42 +7,49 @@
 
 #include <stdlib.h>
 
-/* Each worker reads every n-th stretch of the batches into one buffer, which stays in its cache. */
+/* The crew's items are the stretches of all batches, which workers claim as in a real transfer. */
 typedef struct reading {
+    hr_crew *crew;
     const hr_window *window;
-    size_t width;
 } reading;
 
-static hr_status read_stretches(void *shared, size_t item, int32_t worker, hr_error *error) {
+static size_t stretches_of(const hr_batch *batch) {
+    return hr_divide_up(batch->bytes, HR_STRETCH_BYTES);
+}
+
+static void read_stretches(void *shared, int32_t worker) {
     (void)worker;
     const reading *self = shared;
     uint8_t *buffer = malloc(HR_STRETCH_BYTES);
-    hr_status status = buffer != NULL ? HR_OK : HR_FAIL_MEMORY(error);
-    size_t stretch = 0;
-    for (size_t index = 0; index < self->window->batch_count; index++) {
-        const hr_batch *batch = &self->window->batches[index];
-        for (uint64_t at = 0; status == HR_OK && at < batch->bytes; at += HR_STRETCH_BYTES) {
-            if (stretch++ % self->width == item) {
-                const uint64_t size = hr_min_u64(HR_STRETCH_BYTES, batch->bytes - at);
-                status = hr_batch_read(batch, at, size, buffer, error);
-            }
+    if (buffer == NULL) {
+        hr_crew_fail_for_memory(self->crew);
+        return;
+    }
+    const hr_batch *batch = self->window->batches;
+    size_t first = 0; /* the batch's first stretch */
+    for (size_t item = 0; hr_crew_wants(self->crew, item = hr_crew_claim(self->crew, 1));) {
+        while (item >= first + stretches_of(batch)) {
+            first += stretches_of(batch++);
+        }
+        const uint64_t at = (item - first) * HR_STRETCH_BYTES;
+        const uint64_t size = hr_min_u64(HR_STRETCH_BYTES, batch->bytes - at);
+        hr_error error;
+        if (hr_batch_read(batch, at, size, buffer, &error) != HR_OK) {
+            hr_crew_fail(self->crew, item, &error);
         }
     }
     free(buffer);
-    return status;
 }
 
 static hr_status time_reading(hr_crew *crew, const hr_window *window) {
-    uint64_t bytes = 0;
+    size_t stretches = 0;
     for (size_t batch = 0; batch < window->batch_count; batch++) {
-        bytes += window->batches[batch].bytes;
+        stretches += stretches_of(&window->batches[batch]);
     }
-    const uint64_t most = hr_min_u64((uint64_t)crew->call->threads, HR_MOST_READERS);
     const uint64_t affordable = hr_buffer_share(crew->call->host_limit) / HR_STRETCH_BYTES;
-    reading self = {
-        window, hr_min_u64(hr_divide_up(bytes, HR_STRETCH_BYTES), hr_min_u64(most, affordable))};
     const int64_t start = hr_now_ns();
-    HR_TRY(hr_crew_run_each(crew, self.width, self.width, read_stretches, &self));
+    HR_TRY(hr_crew_run(crew, stretches, hr_min_u64(affordable, HR_MOST_READERS), read_stretches,
+                       &(reading){crew, window}));
     crew->call->phase_times->reading += hr_seconds_since(start);
     return HR_OK;
 }
