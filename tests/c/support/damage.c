@@ -53,7 +53,7 @@ static void flip_bits(test_bytes *stream, bit_range range, test_random *random) 
 }
 
 static void damage_payload(test_bytes *stream, test_random *random) {
-    const uint64_t kind = test_random_below(random, 8);
+    const uint64_t kind = test_random_below(random, 9);
     const size_t at = test_random_below(random, stream->size);
     const size_t length = 1 + test_random_scaled(random, stream->size - at);
     if (kind < 4) {
@@ -62,8 +62,10 @@ static void damage_payload(test_bytes *stream, test_random *random) {
         test_random_fill(random, stream->data + at, length);
     } else if (kind == 6) {
         memset(stream->data + at, at % 2 == 0 ? 0 : 0xFF, length);
-    } else {
+    } else if (kind == 7) {
         stream->size = at;
+    } else {
+        flip_bits(stream, (bit_range){0, 16}, random); /* the start of any wrapper */
     }
 }
 
