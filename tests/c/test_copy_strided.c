@@ -5,6 +5,7 @@
 #include "support/check.h"
 #include "support/gpu.h"
 #include "support/random.h"
+#include "support/watcher.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -287,16 +288,11 @@ static void transfers_in_batches(hr_context *context) {
     check_copy(context, &three_batches, DOWNLOAD);
 }
 
-static int cancel(void *user_data, uint64_t done, uint64_t total) {
-    (void)user_data;
-    return done < total;
-}
-
 static void stops_when_cancelled(hr_context *context) {
     const copy_case each = transposition((shape){HR_INT64, 1, {HR_MIB / 2}}, 0);
     const hr_options options = {.struct_size = sizeof options,
                                 .memory_limit = 4 * HR_MIB,
-                                .progress = cancel,
+                                .progress = test_cancel_if_unfinished,
                                 .threads = 1};
     assert_int_equal(try_copy(context, &each, UPLOAD, &options, 0), HR_ERROR_CANCELLED);
     assert_int_equal(try_copy(context, &each, DOWNLOAD, &options, 0), HR_ERROR_CANCELLED);

@@ -5,6 +5,7 @@
 #include "support/ledger.h"
 #include "support/plan.h"
 #include "support/random.h"
+#include "support/watcher.h"
 
 #include <headrace/headrace.h>
 
@@ -105,19 +106,6 @@ static void assert_boxes(hr_context *context, const sample *from, const uint8_t 
     free(found);
 }
 
-typedef struct watcher {
-    uint64_t done;
-    uint64_t total;
-    int calls_left; /* before it cancels */
-} watcher;
-
-static int watch(void *state, uint64_t done, uint64_t total) {
-    watcher *self = state;
-    assert_true(done >= self->done && done <= total && total == self->total);
-    self->done = done;
-    return self->calls_left-- == 0;
-}
-
 /* The least limit leaves a pool of 208 KiB: a few rows of the first, and no row of the second. */
 static void small_limits_keep_the_pixels_and_the_progress(hr_context *context) {
     sample samples[] = {sample_of(40, 9000, 1U << HR_CODEC_NONE, MOST_BOXES, 2),
@@ -129,15 +117,16 @@ static void small_limits_keep_the_pixels_and_the_progress(hr_context *context) {
         test_ledger ledger = {.supplier = context};
         hr_context *counted = test_ledger_context(&ledger);
         const uint64_t pixels = each->images * (uint64_t)(each->shape[0] * each->shape[1]);
-        watcher seen = {.total = pixels, .calls_left = 1};
+        test_watcher seen = test_watcher_of(2);
         const hr_options options = {.struct_size = sizeof options,
                                     .memory_limit = 4 * HR_MIB,
-                                    .progress = watch,
+                                    .progress = test_watch,
                                     .progress_data = &seen};
         assert_int_equal(cut(counted, each, &options, result), HR_ERROR_CANCELLED);
-        seen = (watcher){.total = pixels, .calls_left = -1};
+        seen = test_watcher_of(0);
         assert_int_equal(cut(counted, each, &options, result), HR_OK);
         assert_int_equal(seen.done, pixels);
+        assert_int_equal(seen.total, pixels);
         assert_boxes(context, each, result);
         assert_true(ledger.peak_bytes <= options.memory_limit);
         test_ledger_close(&ledger, counted);

@@ -4,6 +4,7 @@
 #include "support/fits_sample.h"
 #include "support/gpu.h"
 #include "support/random.h"
+#include "support/watcher.h"
 
 #include <headrace/headrace.h>
 
@@ -217,27 +218,15 @@ static void any_driver_call_fails(void **state) {
     fail_everywhere(HR_DEVICE_CUDA, true);
 }
 
-typedef struct watcher {
-    uint64_t calls;
-    uint64_t cancel_at;
-    uint64_t done;
-    uint64_t total;
-} watcher;
-
-static int watch(void *user_data, uint64_t done, uint64_t total) {
-    watcher *seen = user_data;
-    assert_in_range(done, seen->done, total);
-    seen->done = done;
-    seen->total = total;
-    return ++seen->calls == seen->cancel_at;
-}
-
 static void a_batch_can_be_cancelled_at_any_report(hr_context *context) {
     const hr_fits_batch batch = batch_of(inputs, FILES);
     for (uint64_t nth = 1;; nth++) {
-        watcher seen = {.cancel_at = nth};
-        const hr_options options = {
-            .struct_size = sizeof options, .threads = 1, .progress = watch, .progress_data = &seen};
+        test_watcher seen = test_watcher_of(nth);
+        seen.plans_first = true;
+        const hr_options options = {.struct_size = sizeof options,
+                                    .threads = 1,
+                                    .progress = test_watch,
+                                    .progress_data = &seen};
         hr_array *stacks[CHOSEN];
         const hr_status status = hr_fits_read_batch(context, &batch, &raw, &options, stacks, NULL);
         if (seen.calls < nth) {

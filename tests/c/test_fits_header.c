@@ -3,6 +3,7 @@
 #include "support/gpu.h"
 #include "support/guarded.h"
 #include "support/random.h"
+#include "support/watcher.h"
 
 #include <headrace/headrace.h>
 
@@ -106,11 +107,6 @@ static void any_bytes_give_printable_cards(void **state) {
     }
 }
 
-static int stop(void *data, uint64_t done, uint64_t total) {
-    (void)data;
-    return done <= total;
-}
-
 static void datasum_is_the_plain_sum(hr_context *context) {
     const size_t size = 2 * HR_MIB + 1001;
     uint8_t *bytes = calloc(1, BLOCK + size + 3);
@@ -139,7 +135,8 @@ static void datasum_is_the_plain_sum(hr_context *context) {
     bytes[BLOCK + size - 1]++;
     assert_int_equal(hr_fits_verify(context, file, 0, &options, &error), HR_ERROR_FORMAT);
     assert_non_null(strstr(error.message, "HDU 0: DATASUM does not match"));
-    options = (hr_options){.struct_size = sizeof options, .threads = 1, .progress = stop};
+    options =
+        (hr_options){.struct_size = sizeof options, .threads = 1, .progress = test_cancel_at_once};
     assert_int_equal(hr_fits_verify(context, file, 0, &options, NULL), HR_ERROR_CANCELLED);
     hr_fits_close(file);
     free(bytes);

@@ -2,6 +2,7 @@
 #include "support/check.h"
 #include "support/gpu.h"
 #include "support/random.h"
+#include "support/watcher.h"
 
 #include "hdf5/dataset.h"
 
@@ -133,23 +134,19 @@ static void any_box_of_any_storage(hr_context *context) {
     }
 }
 
-static int stop_at_last(void *calls_left, uint64_t done, uint64_t total) {
-    assert_true(done <= total);
-    return --*(int *)calls_left == 0;
-}
-
 static void a_read_can_be_cancelled_at_every_report(hr_context *context) {
     test_random random = {2};
     for (storage kind = CONTIGUOUS; kind <= BY_LIBRARY; kind++) {
         const sample made = sample_open(&random, kind);
         hr_status status = HR_ERROR_CANCELLED;
-        for (int calls = 1; status != HR_OK; calls++) {
-            int left = calls;
+        for (uint64_t nth = 1; status != HR_OK; nth++) {
+            test_watcher seen = test_watcher_of(nth);
+            seen.plans_first = true;
             const hr_options options = {
-                .struct_size = sizeof options, .progress = stop_at_last, .progress_data = &left};
+                .struct_size = sizeof options, .progress = test_watch, .progress_data = &seen};
             hr_array *array = NULL;
             status = hr_hdf5_read(context, made.file, NULL, NULL, &options, &array, NULL);
-            assert_int_equal(status, left <= 0 || calls == 1 ? HR_ERROR_CANCELLED : HR_OK);
+            assert_int_equal(status, seen.calls >= nth || nth == 1 ? HR_ERROR_CANCELLED : HR_OK);
             assert_int_equal(array != NULL, status == HR_OK);
             hr_array_free(array);
         }

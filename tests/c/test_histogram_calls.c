@@ -3,6 +3,7 @@
 #include "support/cases.h"
 #include "support/check.h"
 #include "support/gpu.h"
+#include "support/watcher.h"
 
 #include "context/context.h"
 
@@ -202,15 +203,11 @@ static void a_failed_call_leaves_nothing_behind(hr_context *context) {
     test_array_free(input);
 }
 
-static int cancel(void *user_data, uint64_t done, uint64_t total) {
-    (void)user_data;
-    return done < total;
-}
-
 static void limits_and_cancelling(hr_context *context) {
     test_array *input = counting_numbers(context, TEST_LAYOUT_STEPPED);
     const hr_options limited = {.struct_size = sizeof limited, .memory_limit = 16};
-    const hr_options cancelled = {.struct_size = sizeof cancelled, .progress = cancel};
+    const hr_options cancelled = {.struct_size = sizeof cancelled,
+                                  .progress = test_cancel_if_unfinished};
     for (size_t i = 0; i < HR_COUNT_OF(CALLS); i++) {
         assert_int_equal(call_on(input, CALLS[i], &limited, result), HR_ERROR_LIMIT);
         if (context->device.kind == HR_DEVICE_CPU) {

@@ -4,6 +4,7 @@
 #include "support/gpu.h"
 #include "support/ledger.h"
 #include "support/plan.h"
+#include "support/watcher.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -143,29 +144,11 @@ static void a_short_file_names_the_first_missing_tile(hr_context *context) {
     test_plan_free(&plan);
 }
 
-typedef struct watcher {
-    pthread_t thread;
-    uint64_t total;
-    uint64_t done;
-    uint64_t calls;
-    uint64_t cancel_at; /* the call that asks to stop; 0 for none */
-} watcher;
-
-static int watch(void *user_data, uint64_t done, uint64_t total) {
-    watcher *seen = user_data;
-    assert_true(pthread_equal(pthread_self(), seen->thread));
-    assert_true(seen->calls == 0 || total == seen->total);
-    assert_in_range(done, seen->done, total);
-    seen->done = done;
-    seen->total = total;
-    return ++seen->calls == seen->cancel_at;
-}
-
-static watcher watch_load(hr_context *context, const test_plan *plan, int64_t threads,
-                          uint64_t cancel_at) {
-    watcher seen = {.thread = pthread_self(), .cancel_at = cancel_at};
+static test_watcher watch_load(hr_context *context, const test_plan *plan, int64_t threads,
+                               uint64_t cancel_at) {
+    test_watcher seen = test_watcher_of(cancel_at);
     hr_options options = options_of(threads, 2 * LEAST_LIMIT);
-    options.progress = watch;
+    options.progress = test_watch;
     options.progress_data = &seen;
     assert_int_equal(test_plan_load(context, plan, &options, 0).status,
                      cancel_at == 0 ? HR_OK : HR_ERROR_CANCELLED);
@@ -178,7 +161,7 @@ static void progress_and_cancelling(hr_context *context) {
     test_plan plan = test_plan_sample(0, 100, 10000, UNCOMPRESSED);
     const uint64_t calls = watch_load(context, &plan, 1, 0).calls;
     assert_true(calls > 2);
-    const watcher early = watch_load(context, &plan, 1, 2);
+    const test_watcher early = watch_load(context, &plan, 1, 2);
     assert_true(early.done < early.total);
     watch_load(context, &plan, 1, calls);
     watch_load(context, &plan, 4, 1);

@@ -6,6 +6,7 @@
 #include "support/ledger.h"
 #include "support/ranksum_case.h"
 #include "support/results.h"
+#include "support/watcher.h"
 
 #include <malloc.h>
 #include <math.h>
@@ -203,27 +204,21 @@ static const test_storage storages[] = {
     {HR_MATRIX_CSR, HR_INT32, false, true, true},
 };
 
-typedef struct watcher {
-    uint64_t calls;
-    uint64_t stop_at; /* 0 for never */
-    uint64_t done;
-    uint64_t total;
-    uint64_t peak_heap_bytes;
-} watcher;
-
 /* 0 under a sanitizer, which has its own heap. */
 static uint64_t heap_bytes(void) {
     const struct mallinfo2 heap = mallinfo2();
     return heap.uordblks + heap.hblkhd;
 }
 
-static int watch(void *user_data, uint64_t done, uint64_t total) {
-    watcher *self = user_data;
-    assert_in_range(done, self->done, total);
-    self->done = done;
-    self->total = total;
+typedef struct heap_watcher {
+    test_watcher progress;
+    uint64_t peak_heap_bytes;
+} heap_watcher;
+
+static int watch_heap(void *user_data, uint64_t done, uint64_t total) {
+    heap_watcher *self = user_data;
     self->peak_heap_bytes = hr_max_u64(self->peak_heap_bytes, heap_bytes());
-    return ++self->calls == self->stop_at;
+    return test_watch(&self->progress, done, total);
 }
 
 /* The heap counts for a CPU, give or take the rounding of blocks to pages. */
@@ -236,9 +231,11 @@ static void the_memory_limit_holds(hr_context *supplier) {
         each.matrix->context = test_ledger_context(&ledger);
         uint64_t limit = 1;
         for (int successes = 0; successes < 2; limit *= 3) {
-            watcher seen = {0};
-            const hr_options options = {
-                .threads = 3, .memory_limit = limit, .progress = watch, .progress_data = &seen};
+            heap_watcher seen = {.progress = test_watcher_of(0)};
+            const hr_options options = {.threads = 3,
+                                        .memory_limit = limit,
+                                        .progress = watch_heap,
+                                        .progress_data = &seen};
             const uint64_t heap_before = heap_bytes();
             hr_error error;
             const hr_status status = sample_run(&each, options, &error);
@@ -260,13 +257,13 @@ static void the_memory_limit_holds(hr_context *supplier) {
 static void progress_rises_and_can_cancel(hr_context *context) {
     for (size_t i = 0; i < HR_COUNT_OF(storages); i++) {
         const sample each = sample_new(context, 100, 6, storages[i], i % 2 != 0);
-        watcher seen = {0};
-        const hr_options options = {.threads = 1, .progress = watch, .progress_data = &seen};
+        test_watcher seen = test_watcher_of(0);
+        const hr_options options = {.threads = 1, .progress = test_watch, .progress_data = &seen};
         hr_error error;
         assert_ok(sample_run(&each, options, &error), error);
         assert_true(seen.calls > 1 && seen.done == seen.total);
         for (uint64_t stop_at = seen.calls; stop_at > 0; stop_at--) {
-            seen = (watcher){.stop_at = stop_at};
+            seen = test_watcher_of(stop_at);
             assert_refused(sample_run(&each, options, &error), error, HR_ERROR_CANCELLED,
                            "cancelled");
             assert_int_equal(seen.calls, stop_at);

@@ -5,6 +5,7 @@
 #include "support/gpu.h"
 #include "support/ledger.h"
 #include "support/random.h"
+#include "support/watcher.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -213,43 +214,30 @@ static void driver_faults_leak_nothing(hr_context *context) {
     }
 }
 
-typedef struct watcher {
-    uint64_t calls;
-    uint64_t stop_at; /* 0 for never */
-    uint64_t done;
-    uint64_t total;
-} watcher;
-
-static int watch(void *user_data, uint64_t done, uint64_t total) {
-    watcher *self = user_data;
-    assert_in_range(done, self->done, total);
-    self->done = done;
-    self->total = total;
-    return ++self->calls == self->stop_at;
-}
-
 static void progress_rises_and_can_cancel(hr_context *context) {
     const uint64_t length = 300000;
     void *values = test_values_new(HR_INT16, length, TEST_FILL_RANDOM, 1);
     test_array *keys = test_array_new(context, HR_INT16, length, dense, values);
     test_array *sorted = test_array_new(context, HR_INT16, length, dense, NULL);
-    watcher seen = {0};
-    const hr_options options = {
-        .struct_size = sizeof options, .threads = 1, .progress = watch, .progress_data = &seen};
+    test_watcher seen = test_watcher_of(0);
+    const hr_options options = {.struct_size = sizeof options,
+                                .threads = 1,
+                                .progress = test_watch,
+                                .progress_data = &seen};
     assert_int_equal(hr_sort(context, &keys->view, &sorted->view, NULL, &options, NULL), HR_OK);
     assert_int_equal(seen.done, length);
     assert_int_equal(seen.total, length);
     for (uint64_t stop_at = seen.calls; stop_at > 0; stop_at--) {
-        seen = (watcher){.stop_at = stop_at};
+        seen = test_watcher_of(stop_at);
         assert_int_equal(hr_sort(context, &keys->view, &sorted->view, NULL, &options, NULL),
                          HR_ERROR_CANCELLED);
         assert_int_equal(seen.calls, stop_at);
     }
     assert_int_equal(hr_sort(context, &keys->view, &sorted->view, NULL, NULL, NULL), HR_OK);
     void *expected = test_array_read(sorted);
-    seen = (watcher){.stop_at = 8};
+    seen = test_watcher_of(8);
     assert_int_equal(hr_sort(context, &keys->view, &keys->view, NULL, &options, NULL), HR_OK);
-    assert_true(seen.calls > seen.stop_at);
+    assert_true(seen.calls > seen.cancel_at);
     test_array_expect(keys, expected);
     free(expected);
     test_array_free(keys);

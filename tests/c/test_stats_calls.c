@@ -1,6 +1,7 @@
 /* hr_stats as a call: its arguments, limits, progress, result placement and faults. */
 #include "support/check.h"
 #include "support/gpu.h"
+#include "support/watcher.h"
 
 #include <headrace/array.h>
 #include <headrace/ops.h>
@@ -161,39 +162,23 @@ static void many_frames_go_to_either_memory(hr_context *context) {
     ramp_close(&test);
 }
 
-typedef struct progress_log {
-    uint64_t calls;
-    uint64_t cancel_at;
-    uint64_t done;
-    uint64_t total;
-    bool disorderly;
-} progress_log;
-
-static int log_progress(void *user_data, uint64_t done, uint64_t total) {
-    progress_log *log = user_data;
-    log->disorderly |= done < log->done || done > total || (log->calls > 0 && total != log->total);
-    log->done = done;
-    log->total = total;
-    return ++log->calls == log->cancel_at;
-}
-
 static void reports_progress_and_can_be_cancelled(hr_context *context) {
     ramp test;
     ramp_open(&test, context, FRAMES, RAMP_LENGTH);
     hr_summary summaries[FRAMES];
-    progress_log log;
-    test.options.progress = log_progress;
-    test.options.progress_data = &log;
+    test_watcher seen;
+    test.options.progress = test_watch;
+    test.options.progress_data = &seen;
     for (test.options.threads = 4; test.options.threads > 0; test.options.threads--) {
-        log = (progress_log){.cancel_at = 1};
+        seen = test_watcher_of(1);
         assert_int_equal(ramp_stats(&test, summaries), HR_ERROR_CANCELLED);
-        assert_int_equal(log.calls, 1);
-        log = (progress_log){0};
+        assert_int_equal(seen.calls, 1);
+        seen = test_watcher_of(0);
         assert_ok(ramp_stats(&test, summaries), test.error);
         ramp_check(&test, summaries);
-        assert_true(!log.disorderly && log.total > 0 && log.done == log.total);
+        assert_true(seen.total > 0 && seen.done == seen.total);
     }
-    assert_true(log.calls > FRAMES); /* on one thread, also within a frame */
+    assert_true(seen.calls > FRAMES); /* on one thread, also within a frame */
     ramp_close(&test);
 }
 

@@ -5,6 +5,7 @@
 #include "support/gpu.h"
 #include "support/ledger.h"
 #include "support/results.h"
+#include "support/watcher.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -199,14 +200,9 @@ static void every_driver_call_may_fail(void **state) {
     }
 }
 
-static int cancel(void *user_data, uint64_t done, uint64_t total) {
-    (void)user_data;
-    return done <= total;
-}
-
 static void progress_cancels(hr_context *context) {
     hr_array *input = new_input(context);
-    const hr_options options = {.struct_size = sizeof options, .progress = cancel};
+    const hr_options options = {.struct_size = sizeof options, .progress = test_cancel_at_once};
     const hr_operator negate = {.struct_size = sizeof negate, .builtin = HR_NEGATE};
     hr_extreme results[2];
     const hr_view *view = hr_array_view(input);
