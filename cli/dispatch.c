@@ -64,6 +64,16 @@ int64_t job_threads(const job *self) {
     return asked > 0 && asked < cpu.processors ? asked : cpu.processors;
 }
 
+bool host_has_room(hr_dtype dtype, int32_t ndim, const int64_t *shape) {
+    hr_context *cpu = NULL;
+    hr_array *untouched = NULL;
+    const bool has_room = hr_context_create(NULL, &cpu, NULL) == HR_OK &&
+                          hr_array_create(cpu, dtype, ndim, shape, NULL, &untouched, NULL) == HR_OK;
+    hr_array_free(untouched);
+    hr_context_destroy(cpu);
+    return has_room;
+}
+
 hr_status job_attempt(job *self, double thread_seconds, job_work work, void *subject,
                       hr_error *error) {
     if (self->context == NULL && thread_seconds > cuda_start_seconds * (double)job_threads(self)) {

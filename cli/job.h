@@ -137,6 +137,9 @@ bool job_open_named_device(job *self);
 /* The threads that can run at once, within --threads. */
 int64_t job_threads(const job *self);
 
+/* Whether the process could fill such an array. Unlike malloc, this heeds a container's limit. */
+bool host_has_room(hr_dtype dtype, int32_t ndim, const int64_t *shape);
+
 /* Does some work with the job's context. */
 typedef hr_status (*job_work)(job *self, void *subject, hr_error *error);
 

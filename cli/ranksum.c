@@ -50,10 +50,9 @@ static void announce(const job *self, const markers *found) {
 
 /* A column with a value for each cell, taken for groups by mistake, asks for terabytes. */
 static bool results_fit(job *self, const markers *found) {
-    hr_device_info cpu = {.struct_size = sizeof cpu};
     const size_t row_bytes = sizeof *found->genes + found->column_count * sizeof(double);
-    if (hr_device_describe((hr_device){HR_DEVICE_CPU, 0}, &cpu, NULL) != HR_OK ||
-        markers_places(found) <= cpu.memory_bytes / row_bytes) {
+    const int64_t shape[] = {(int64_t)markers_places(found), (int64_t)row_bytes};
+    if (host_has_room(HR_UINT8, 2, shape)) {
         return true;
     }
     job_fail(self, self->asked->files[0],

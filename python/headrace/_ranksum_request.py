@@ -9,10 +9,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from headrace._arguments import integer
+from headrace._arguments import CPU, integer
 from headrace._borrow import borrow_input
 from headrace._design import Design
-from headrace._native import View
+from headrace._devices import call_on
+from headrace._native import View, allocate
 
 # In the order of hr_ranksum_results, and of the values of hr_alternative and hr_correction.
 DEFAULT_OUTPUTS = ("u", "z", "p", "p_adjusted", "log2_fold_change")
@@ -114,6 +115,9 @@ def _view(array: NDArray[Any] | None) -> View | None:
 
 def new_tables(outputs: Iterable[str], rows: int, genes: int, top: int | None) -> Tables:
     shape = rows, genes if top is None else min(top, genes)
+    outputs = tuple(outputs)
+    # Raises MemoryError where NumPy would allocate more than the process may fill.
+    allocate(call_on(CPU), "float64", (len(outputs), *shape))
     tables: Tables = {name: np.empty(shape) for name in outputs}
     tables["has_nan"] = np.zeros(genes, bool)
     if top is not None:

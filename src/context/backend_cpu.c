@@ -1,6 +1,7 @@
 #include "context/context.h"
 
 #include "core/error.h"
+#include "core/free_memory.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -24,6 +25,7 @@ static hr_status allocate(hr_context *context, size_t bytes, void *stream, void 
                           hr_error *error) {
     (void)context;
     (void)stream;
+    HR_TRY(hr_host_check_room(bytes, error));
     const bool huge = bytes >= 2 * HUGE_PAGE;
     if (posix_memalign(memory, huge ? HUGE_PAGE : CACHE_LINE, bytes) != 0) {
         return HR_FAIL(error, HR_ERROR_MEMORY, "cannot allocate %zu bytes of host memory", bytes);

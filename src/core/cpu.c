@@ -1,5 +1,8 @@
 #include "core/cpu.h"
 
+#include "core/basics.h"
+#include "core/cgroup.h"
+
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -50,7 +53,8 @@ bool hr_cpu_allowed(cpu_set_t *allowed) {
 
 int32_t hr_cpu_count(void) {
     cpu_set_t allowed;
-    return hr_cpu_allowed(&allowed) ? CPU_COUNT(&allowed) : CPU_SETSIZE;
+    const int count = hr_cpu_allowed(&allowed) ? CPU_COUNT(&allowed) : CPU_SETSIZE;
+    return (int32_t)hr_min_u64((uint64_t)count, hr_cgroup_cpus(""));
 }
 
 void hr_cpu_describe(hr_device_info *info) {

@@ -31,6 +31,8 @@ hr_simd hr_cpu_simd(void);
 /* The CPUs that the process may run on: its main thread's, since any other may be pinned. False
  * only if the machine has more than the set can hold. */
 bool hr_cpu_allowed(cpu_set_t *allowed);
+
+/* How many of those it can keep busy, within its control group's quota. */
 int32_t hr_cpu_count(void);
 
 void hr_cpu_describe(hr_device_info *info);

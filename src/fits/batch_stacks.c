@@ -2,6 +2,7 @@
 #include "fits/batch.h"
 
 #include "core/error.h"
+#include "core/free_memory.h"
 
 #include <inttypes.h>
 
@@ -13,7 +14,26 @@ static uint64_t image_bytes(const hr_stack *stack) {
     return bytes;
 }
 
+/* A stack takes no memory until it is filled, so each alone would pass. */
+static hr_status check_room(const hr_batch_reading *self) {
+    const hr_context *context = self->call.context;
+    if (context->gpu != NULL || context->allocator.allocate != NULL) {
+        return HR_OK;
+    }
+    uint64_t total = 0;
+    for (int64_t selector = 0; selector < self->request->batch.hdu_count; selector++) {
+        const hr_stack *stack = &self->stacks[selector];
+        uint64_t bytes = 0;
+        if (__builtin_mul_overflow(image_bytes(stack), stack->shape[0], &bytes) ||
+            __builtin_add_overflow(total, bytes, &total)) {
+            total = UINT64_MAX;
+        }
+    }
+    return hr_host_check_room(total, self->call.error);
+}
+
 hr_status hr_batch_allocate(hr_batch_reading *self, hr_array **arrays) {
+    HR_TRY(check_room(self));
     const int32_t left_out = self->request->unstacked;
     for (int64_t selector = 0; selector < self->request->batch.hdu_count; selector++) {
         hr_stack *stack = &self->stacks[selector];

@@ -3,6 +3,7 @@
  * cancel. */
 #include "hdf5/routes.h"
 
+#include "core/free_memory.h"
 #include "core/poll.h"
 
 #include <headrace/copy.h>
@@ -137,6 +138,7 @@ hr_status hr_h5_read_pieces(const hr_h5_box *box, hid_t dataset) {
             : 0;
     const hr_h5_box on_host = {.call = call};
     HR_TRY(hr_h5_check_room(&on_host, bytes + 2 * chunk_bytes, call->error));
+    HR_TRY(hr_host_check_room(bytes + chunk_bytes, call->error));
     HR_TRY(hr_call_allocate_host(call, bytes, &part.buffer));
     uint64_t total = 1;
     for (int32_t axis = 0; axis < info->ndim; axis++) {
