@@ -20,12 +20,18 @@ struct hr_source {
     hr_source *stored; /* the same file or memory, still compressed */
 };
 
+static hr_status report_shrinking(hr_error *error) {
+    return HR_FAIL(error, HR_ERROR_FORMAT,
+                   "the file is truncated: it has shrunk since it was opened");
+}
+
 static hr_status read_file(int descriptor, uint64_t offset, size_t size, uint8_t *buffer,
                            size_t *got, hr_error *error) {
     while (*got < size) {
         const ssize_t count = pread(descriptor, buffer + *got, size - *got, (off_t)(offset + *got));
+        /* Taken for the end of the file, this could pass for fewer HDUs, or for zeros. */
         if (count == 0) {
-            break;
+            return report_shrinking(error);
         }
         if (count > 0) {
             *got += (size_t)count;
@@ -172,5 +178,15 @@ hr_status hr_source_skip(hr_source *source, uint64_t offset, const hr_watch *wat
 }
 
 hr_status hr_source_verify(hr_source *source, const hr_watch *watch, hr_error *error) {
-    return source->gunzip != NULL ? hr_gunzip_verify(source->gunzip, watch, error) : HR_OK;
+    if (source->gunzip != NULL) {
+        return hr_gunzip_verify(source->gunzip, watch, error);
+    }
+    if (source->descriptor < 0) {
+        return HR_OK;
+    }
+    struct stat facts;
+    if (fstat(source->descriptor, &facts) != 0) {
+        return HR_FAIL_OS(error, errno, "cannot read");
+    }
+    return (uint64_t)facts.st_size < source->size ? report_shrinking(error) : HR_OK;
 }

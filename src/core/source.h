@@ -55,7 +55,8 @@ HR_NODISCARD hr_status hr_source_read_some(hr_source *source, uint64_t offset, s
 HR_NODISCARD hr_status hr_source_read(hr_source *source, uint64_t offset, size_t size, void *buffer,
                                       hr_error *error);
 
-/* Checks the wrapper's own checksum, if there is one, by reading to its end once. */
+/* Ends a read. Checks the wrapper's own checksum, by reading to its end once, or else that the file
+ * has not shrunk: Linux gives a pread that races with the cut its full length, with zeros in it. */
 HR_NODISCARD hr_status hr_source_verify(hr_source *source, const hr_watch *watch, hr_error *error);
 
 #endif

@@ -127,7 +127,15 @@ static hr_status load_together(hr_batch_reading *read) {
     const hr_status status = hr_crew_run_each(&read->crew, 1, 1, run_pipeline, &self);
     clear(&self);
     free(self.images);
-    return status;
+    HR_TRY(status);
+    hr_error *error = read->call.error;
+    for (size_t member = 0; member < files; member++) {
+        const hr_fits *file = read->group[member];
+        if (!read->is_gzipped[member]) {
+            HR_TRY(hr_fits_blame(file, -1, hr_source_verify(file->source, NULL, error), error));
+        }
+    }
+    return HR_OK;
 }
 
 /* Gzipped files, each read by calls of their own, which share the threads and the memory. */

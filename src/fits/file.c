@@ -56,11 +56,31 @@ static hr_status look_past(hr_fits *file, const hr_hdu *last, const hr_watch *wa
     }
     HR_TRY(hr_fits_blame(file, index, hr_hdu_check_complete(last, file->source, error), error));
     *offset = hr_round_up(hr_hdu_data_end(last), HR_FITS_BLOCK);
-    const hr_status status = hr_fits_has_extension(file->source, *offset, watch, more, error);
+    hr_status status = hr_fits_has_extension(file->source, *offset, watch, more, error);
+    /* A cut may have left zeros, which pass for padding. */
+    if (status == HR_OK && !*more && !hr_source_is_sequential(file->source)) {
+        status = hr_source_verify(file->source, watch, error);
+    }
     if (status != HR_OK) {
         hr_error_prefix(error, "%s: after HDU %" PRId64, file->name, index);
     }
     return status;
+}
+
+/* A bare file's headers take memory in proportion to its size, but a gzipped one's may not. */
+static hr_status keep(hr_fits *file, hr_hdu *hdu, uint64_t header_bytes, hr_error *error) {
+    if (hr_source_is_sequential(file->source) &&
+        file->header_bytes + header_bytes > MAX_GZIPPED_HEADERS_MIB * HR_MIB) {
+        hr_hdu_free(hdu);
+        return HR_FAIL(error, HR_ERROR_LIMIT,
+                       "the headers exceed the limit of %d MiB for a gzipped file; unpack it first",
+                       MAX_GZIPPED_HEADERS_MIB);
+    }
+    pthread_mutex_lock(&file->lock);
+    file->hdus[file->count++] = hdu;
+    file->header_bytes += header_bytes;
+    pthread_mutex_unlock(&file->lock);
+    return HR_OK;
 }
 
 static hr_status scan_next(hr_fits *file, const hr_watch *watch, hr_error *error) {

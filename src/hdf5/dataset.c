@@ -114,7 +114,11 @@ hr_status hr_h5_read_box(const hr_call *call, hr_h5_dataset *dataset, const uint
     HR_TRY(hr_h5_dataset_check(dataset, call->error));
     const hr_h5_box box = {call,   dataset->about, start, extent, place != HR_DEVICE_CPU,
                            values, report};
-    return hr_h5_blame(dataset->file, dataset->about->path, read_box(dataset, &box), call->error);
+    hr_status status = read_box(dataset, &box);
+    if (status == HR_OK) {
+        status = hr_source_verify(dataset->source, NULL, call->error);
+    }
+    return hr_h5_blame(dataset->file, dataset->about->path, status, call->error);
 }
 
 hr_status hr_h5_read_range(const hr_call *call, hr_h5_dataset *dataset, uint64_t first,

@@ -233,7 +233,9 @@ static void a_file_that_shrinks_is_an_error(void **state) {
     test_bytes content = make_content(LONGEST_READ);
     int descriptor = -1;
     hr_source *source = open_as_file(&content, &descriptor);
+    assert_int_equal(hr_source_verify(source, NULL, NULL), HR_OK);
     assert_int_equal(ftruncate(descriptor, 10), 0);
+    assert_int_equal(hr_source_verify(source, NULL, NULL), HR_ERROR_FORMAT);
     assert_int_equal(hr_source_read(source, 0, content.size, content.data, NULL), HR_ERROR_FORMAT);
     hr_source_close(source);
     close(descriptor);
