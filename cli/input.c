@@ -4,8 +4,13 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+    QUICKLY_PASSED_BYTES = 1 << 24 /* about 0.1 s of inflating */
+};
 
 void input_keep(input *opened, part kept) {
     opened->parts = with_room(opened->parts, opened->part_count, sizeof kept);
@@ -64,6 +69,34 @@ static void select_one(job *self, input *opened, const hdu_selector *selector,
     }
 }
 
+static bool is_gzipped(const char *path) {
+    FILE *file = fopen(path, "rbe");
+    char magic[3] = "";
+    if (file != NULL) {
+        (void)!fread(magic, 1, 2, file);
+        (void)fclose(file);
+    }
+    return strcmp(magic, "\x1f\x8b") == 0;
+}
+
+/* The next header of a gzipped file is found by inflating all of this image, which could take
+ * minutes where the file is small. That is not done for an image that cannot be read anyway. */
+static bool bars_the_way(job *self, const input *opened, const hr_fits_hdu *hdu) {
+    const arguments *asked = self->asked;
+    const bool is_for_gpu = asked->device_given && asked->device.kind != HR_DEVICE_CPU;
+    const hr_dtype dtype = asked->raw ? hdu->raw_dtype : hdu->dtype;
+    if (hdu->stored_bytes < QUICKLY_PASSED_BYTES || hdu->problem[0] != '\0' || is_for_gpu ||
+        asked->section_text != NULL || !is_gzipped(opened->path) ||
+        host_has_room(dtype, hdu->ndim, hdu->shape)) {
+        return false;
+    }
+    job_fail(self, opened->path,
+             "%s: HDU %" PRId64 ": the image (%s) does not fit the memory, so no later HDU was "
+             "looked for; --section and --hdu ask for less",
+             opened->path, hdu->index, extents_label(hdu->shape, hdu->ndim, " x ").text);
+    return true;
+}
+
 static void select_all(job *self, input *opened, default_parts defaults) {
     const hr_options options = job_options(self);
     const size_t earlier_failures = self->failure_count;
@@ -77,6 +110,9 @@ static void select_all(job *self, input *opened, default_parts defaults) {
         if (defaults == EVERY_PART) {
             keep(self, opened, hdu);
         } else if (hdu->kind == HR_FITS_IMAGE) {
+            if (bars_the_way(self, opened, hdu)) {
+                break;
+            }
             keep_if_readable(self, opened, hdu);
         }
     }

@@ -7,6 +7,7 @@
 /* A grid's axes have extents of 2 or more, so this many hold any image within HR_MAX_PIXELS. */
 #define HR_GRID_MAX_AXES 44
 #define HR_MAX_PIXELS ((uint64_t)1 << HR_GRID_MAX_AXES)
+#define HR_MAX_TILES ((uint64_t)1 << 32) /* of a file's own; their table alone takes 32 GiB */
 
 /* Fastest axis first. An axis that tiles span whole is merged into the next, so tiles that are
  * contiguous in the image, as rows and bands of rows are, make a grid of one axis. */

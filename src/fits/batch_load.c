@@ -51,7 +51,10 @@ static hr_status add_image(pipeline *self, size_t member, size_t selector, hr_er
     self->cuts[self->count++] = (hr_cut_job){plan, hdu->info.tile_shape, (hr_codec)hdu->model.codec,
                                              &image->planned.boxes, out};
     self->pixels += read->stacks[selector].pixels;
-    const hr_status status = hr_batch_plan(read, file, hdu, NULL, &image->planned, error);
+    hr_status status = hr_batch_plan(read, file, hdu, NULL, &image->planned, error);
+    if (status == HR_OK) {
+        status = hr_planner_approach(&image->planned.planner, NULL, error);
+    }
     plan->name = image->name;
     return hr_fits_blame(file, hdu->info.index, status, error);
 }

@@ -10,6 +10,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    MAX_GZIPPED_HEADERS_MIB = 64 /* 23,301 of the shortest */
+};
+
 hr_status hr_fits_blame(const hr_fits *file, int64_t index, hr_status status, hr_error *error) {
     if (status != HR_OK && index >= 0) {
         hr_error_prefix(error, "%s: HDU %" PRId64, file->name, index);
@@ -98,9 +102,7 @@ static hr_status scan_next(hr_fits *file, const hr_watch *watch, hr_error *error
         status = hr_hdu_scan(file->source, offset, file->count, watch, &next, error);
     }
     if (next != NULL) {
-        pthread_mutex_lock(&file->lock);
-        file->hdus[file->count++] = next;
-        pthread_mutex_unlock(&file->lock);
+        status = keep(file, next, next->data_offset - offset, error);
     }
     return hr_fits_blame(file, file->count, status, error);
 }

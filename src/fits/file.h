@@ -17,6 +17,7 @@ struct hr_fits {
     hr_hdu **hdus;        /* those scanned so far */
     int64_t count;
     int64_t capacity;
+    uint64_t header_bytes;
     bool ended; /* there are no more */
 };
 

@@ -53,6 +53,9 @@ static hr_status read_tile_shape(hr_hdu *hdu, hr_error *error) {
     hr_grid_init(&grid, ndim, hdu->shape, hdu->tile_shape);
     hdu->info.tile_shape = hdu->tile_shape;
     hdu->info.tile_count = hr_grid_tile_count(&grid);
+    if (hdu->info.tile_count > HR_MAX_TILES) {
+        return HR_FAIL(error, HR_ERROR_LIMIT, "the image has more tiles than the limit of 2^32");
+    }
     return HR_OK;
 }
 

@@ -9,6 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* How far into gzipped data a claim is checked before its memory is taken: some 0.1 s of work. */
+#define MOST_CONFIRMED_BYTES (16 * HR_MIB)
+
 HR_INLINE uint64_t load_unsigned(const uint8_t *at, uint32_t bytes) {
     if (bytes == 8) {
         uint64_t value = 0;
@@ -210,14 +213,18 @@ static hr_status describe_plain(void *opaque, uint64_t first, size_t count, hr_t
 hr_status hr_planner_confirm(hr_planner *planner, const hr_watch *watch, hr_error *error) {
     const hr_hdu *hdu = planner->hdu;
     hr_source *source = planner->plan.source;
+    const uint64_t reach = hr_source_is_sequential(source)
+                               ? hr_min_u64(hdu->info.stored_bytes, MOST_CONFIRMED_BYTES)
+                               : hdu->info.stored_bytes;
     /* If the source ends sooner, this makes its size bound exact. */
-    HR_TRY(hr_source_skip(source, hr_hdu_data_end(hdu), watch, error));
+    HR_TRY(hr_source_skip(source, hdu->data_offset + reach, watch, error));
     if (!hdu->tiled) {
         return hr_hdu_check_complete(hdu, source, error);
     }
     hr_tile tiles[128];
-    for (uint64_t first = 0; first < hdu->info.tile_count; first += HR_COUNT_OF(tiles)) {
-        const size_t count = hr_min_u64(HR_COUNT_OF(tiles), hdu->info.tile_count - first);
+    const uint64_t rows = hr_min_u64(hdu->info.tile_count, reach / hdu->table.row_bytes);
+    for (uint64_t first = 0; first < rows; first += HR_COUNT_OF(tiles)) {
+        const size_t count = hr_min_u64(HR_COUNT_OF(tiles), rows - first);
         HR_TRY(
             hr_source_skip(source, hdu->data_offset + first * hdu->table.row_bytes, watch, error));
         HR_TRY(describe_tiles(planner, first, count, tiles, error));
@@ -226,7 +233,7 @@ hr_status hr_planner_confirm(hr_planner *planner, const hr_watch *watch, hr_erro
 }
 
 /* Tiles may share bytes, so no ratio is too high to be true. But where the image is more than
- * DEFLATE could make of the file, every tile is looked at before memory is taken. */
+ * DEFLATE could make of the file, the tiles are looked at before memory is taken. */
 static bool tiles_are_doubtful(const hr_hdu *hdu, const hr_source *source) {
     const uint64_t image_bytes = hdu->pixels * hdu->format.stored_size;
     return image_bytes / HR_DEFLATE_MAX_RATIO > hdu->info.stored_bytes ||
@@ -250,8 +257,6 @@ static hr_status init(hr_planner *planner, hr_source *source, const hr_hdu *hdu,
         plan->format.flip_sign = false;
         plan->format.scaled = false;
     }
-    /* The loader's own reads cannot be cancelled, so the long ways to their starts are gone here.
-     */
     HR_TRY(hr_source_skip(source, hdu->data_offset, watch, error));
     if (!hdu->tiled) {
         return hr_hdu_check_complete(hdu, source, error);
@@ -264,7 +269,13 @@ static hr_status init(hr_planner *planner, hr_source *source, const hr_hdu *hdu,
         hr_hdu_check_complete(hdu, source, NULL) != HR_OK) {
         HR_TRY(hr_planner_confirm(planner, watch, error));
     }
-    return hr_source_skip(source, hdu->data_offset + hdu->table.heap_offset, watch, error);
+    return HR_OK;
+}
+
+hr_status hr_planner_approach(const hr_planner *planner, const hr_watch *watch, hr_error *error) {
+    const hr_hdu *hdu = planner->hdu;
+    const uint64_t start = hdu->data_offset + (hdu->tiled ? hdu->table.heap_offset : 0);
+    return hr_source_skip(planner->plan.source, start, watch, error);
 }
 
 hr_status hr_planner_init(hr_planner *planner, hr_source *source, const hr_hdu *hdu, bool raw,

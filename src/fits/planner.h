@@ -23,7 +23,12 @@ HR_NODISCARD hr_status hr_planner_init_for_some(hr_planner *planner, hr_source *
                                                 const hr_hdu *hdu, bool raw, const hr_watch *watch,
                                                 hr_error *error);
 
-/* Makes sure that the image's bytes are all there, which under gzip means inflating them. */
+/* Goes to where the pixels start, which under gzip is a long way: the loader's own reads cannot be
+ * cancelled. It comes after their memory is found, so that a refusal does not wait for it. */
+HR_NODISCARD hr_status hr_planner_approach(const hr_planner *planner, const hr_watch *watch,
+                                           hr_error *error);
+
+/* Makes sure that the image's bytes are all there, or under gzip the first of them. */
 HR_NODISCARD hr_status hr_planner_confirm(hr_planner *planner, const hr_watch *watch,
                                           hr_error *error);
 

@@ -44,6 +44,14 @@ static hr_status find_room(reading *self, hr_planner *planner, const char *noun,
     return HR_OK;
 }
 
+/* What may go through all of the HDU's bytes. */
+static hr_status prepare(reading *self, const hr_planner *planner) {
+    if (self->verify) {
+        HR_TRY(hr_hdu_verify(&self->call, self->file->source, self->hdu, &self->watch));
+    }
+    return hr_planner_approach(planner, &self->watch, self->call.error);
+}
+
 static hr_status load_boxes(reading *self, hr_planner *planner, const hr_view *image) {
     hr_error *error = self->call.error;
     hr_boxes boxes;
@@ -57,6 +65,7 @@ static hr_status load_boxes(reading *self, hr_planner *planner, const hr_view *i
         hr_boxes_explain_misfit(&boxes, error);
     }
     HR_TRY(status);
+    HR_TRY(prepare(self, planner));
     return hr_cut_all(&self->call, &job, 1, &self->report);
 }
 
@@ -69,17 +78,13 @@ static hr_status load(reading *self, hr_planner *planner) {
     }
     void *pixels = NULL;
     HR_TRY(find_room(self, planner, "image", &image, &pixels));
+    HR_TRY(prepare(self, planner));
     return hr_load(&self->call, &planner->plan, pixels, &self->report);
 }
 
 static hr_status load_and_verify(reading *self) {
     hr_fits *file = self->file;
     hr_error *error = self->call.error;
-    if (self->verify) {
-        HR_TRY(hr_fits_blame(file, self->hdu->info.index,
-                             hr_hdu_verify(&self->call, file->source, self->hdu, &self->watch),
-                             error));
-    }
     hr_planner planner;
     hr_status status = (is_partial(self) ? hr_planner_init_for_some : hr_planner_init)(
         &planner, file->source, self->hdu, self->raw, &self->watch, error);

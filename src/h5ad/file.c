@@ -80,7 +80,8 @@ static hr_status open_numbers(hr_visit *visit, hr_node node, int32_t axes,
         return HR_FAIL(visit->error, HR_ERROR_FORMAT, "%s has %" PRId32 " axes, not %" PRId32,
                        node.path, info->ndim, axes);
     }
-    return HR_OK;
+    const int64_t count = info->shape[0] * (axes == 2 ? info->shape[1] : 1);
+    return hr_visit_check_claim(visit, node, (uint64_t)count, info->value_bytes);
 }
 
 static hr_status take_shape(hr_visit *visit, hr_h5ad_matrix *matrix, int64_t cells, int64_t genes) {

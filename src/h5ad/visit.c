@@ -1,5 +1,7 @@
 #include "h5ad/visit.h"
 
+#include "codecs/grid.h"
+#include "core/free_memory.h"
 #include "hdf5/dataset.h"
 
 #include <inttypes.h>
@@ -8,7 +10,10 @@
 enum {
     LIST_BYTES = 700, /* leaves 300 of a message for the file's name and the cause */
     /* Unused categories may outnumber the rows, but a damaged length must not fill the memory. */
-    MOST_BEYOND_ROWS = 1 << 24
+    MOST_BEYOND_ROWS = 1 << 24,
+    /* Sixteen times what DEFLATE can do. A cell's name alone takes some 50 bytes of a file. */
+    MOST_EXPANSION = 1 << 14,
+    HARMLESS_BYTES = 1 << 24
 };
 
 typedef struct hr_held_id {
@@ -102,6 +107,20 @@ bool hr_node_is_dataset(hr_node node) {
     return node.id != 0 && H5Iget_type(node.id) == H5I_DATASET;
 }
 
+hr_status hr_visit_check_claim(const hr_visit *visit, hr_node node, uint64_t count,
+                               uint64_t item_bytes) {
+    const uint64_t size = hr_source_size_bound(visit->file->source);
+    const uint64_t most =
+        hr_max_u64(HARMLESS_BYTES, hr_min_u64(size, HR_MAX_PIXELS) * MOST_EXPANSION);
+    if (visit->file->follows_external || count <= most / hr_max_u64(item_bytes, 1)) {
+        return HR_OK;
+    }
+    return HR_FAIL(visit->error, HR_ERROR_LIMIT,
+                   "%s claims %" PRIu64 " elements, over %d times the file's %" PRIu64
+                   " bytes: were they never written?",
+                   node.path, count, MOST_EXPANSION, size);
+}
+
 /* A dataset or an attribute, on its way into values. */
 typedef struct reading {
     hr_visit *visit;
@@ -189,10 +208,15 @@ static hr_status read_values(const reading *self) {
                        "%s claims %" PRIu64 " elements, far more than the matrix has use for",
                        self->node.path, (uint64_t)count);
     }
+    const H5T_class_t class = H5Tget_class(self->type);
+    const uint64_t item_bytes =
+        sizeof(hr_value) + (class == H5T_STRING ? H5Tget_size(self->type) : 0);
+    HR_TRY(hr_visit_check_claim(visit, self->node, (uint64_t)count, item_bytes));
+    HR_TRY(blame_node(visit, self->node,
+                      hr_host_check_room((uint64_t)count * item_bytes, visit->error)));
     *values = (hr_values){.count = (uint64_t)count,
                           .items = hr_arena_take(&visit->arena, (uint64_t)count, sizeof(hr_value))};
     HR_TRY_TAKEN(values->items, visit->error);
-    const H5T_class_t class = H5Tget_class(self->type);
     if (class == H5T_STRING || count == 0) {
         return count != 0 ? read_texts(self) : HR_OK;
     }
@@ -214,14 +238,18 @@ static hr_status read_values(const reading *self) {
 /* On chunks that have another number of axes than their dataset, libhdf5 1.10 fills the memory. */
 static hr_status check_chunks(const reading *self) {
     hid_t creation = 0;
-    hsize_t shape[H5S_MAX_RANK];
+    hsize_t shape[H5S_MAX_RANK] = {0};
     HR_TRY(hold(self, H5Dget_create_plist(self->node.id), &creation));
-    if (H5Pget_layout(creation) == H5D_CHUNKED &&
-        H5Pget_chunk(creation, H5S_MAX_RANK, shape) != H5Sget_simple_extent_ndims(self->space)) {
+    if (H5Pget_layout(creation) != H5D_CHUNKED) {
+        return HR_OK;
+    }
+    if (H5Pget_chunk(creation, H5S_MAX_RANK, shape) != H5Sget_simple_extent_ndims(self->space)) {
         return HR_FAIL(self->visit->error, HR_ERROR_FORMAT, "%s: its chunks do not fit its shape",
                        self->node.path);
     }
-    return HR_OK;
+    /* A filter decodes a whole chunk, however little of it is in the dataset. */
+    const uint64_t bytes = H5Pget_nfilters(creation) > 0 ? shape[0] * H5Tget_size(self->type) : 0;
+    return blame_node(self->visit, self->node, hr_host_check_room(bytes, self->visit->error));
 }
 
 hr_status hr_visit_read(hr_visit *visit, hr_node node, const char *field, hr_values *values) {
@@ -231,8 +259,8 @@ hr_status hr_visit_read(hr_visit *visit, hr_node node, const char *field, hr_val
     HR_TRY(blame_node(visit, node, hr_h5_check_storage(visit->file, node.id, visit->error)));
     reading self = {.visit = visit, .node = node, .field = field, .values = values};
     HR_TRY(hold(&self, H5Dget_space(node.id), &self.space));
-    HR_TRY(check_chunks(&self));
     HR_TRY(hold(&self, H5Dget_type(node.id), &self.type));
+    HR_TRY(check_chunks(&self));
     if (field != NULL) {
         const int member = H5Tget_member_index(self.type, field);
         HR_TRY(hold(&self, H5Tget_member_type(self.type, (unsigned)member), &self.type));

@@ -53,6 +53,11 @@ HR_NODISCARD hr_status hr_visit_find(hr_visit *visit, const char *start, const c
 HR_NODISCARD hr_status hr_visit_member(hr_visit *visit, hr_node group, const char *name,
                                        hr_node *node);
 
+/* Refuses a dataset that is out of all proportion to its file, as chunks that were never written
+ * allow. One that is read in blocks would take no memory, but days. */
+HR_NODISCARD hr_status hr_visit_check_claim(const hr_visit *visit, hr_node node, uint64_t count,
+                                            uint64_t item_bytes);
+
 bool hr_node_is_group(hr_node node);
 bool hr_node_is_dataset(hr_node node);
 

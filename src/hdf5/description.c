@@ -82,7 +82,8 @@ static hr_status describe_chunks(hid_t creation, hr_h5_description *about, hr_er
     }
     about->info.chunk_shape = about->chunk_shape;
     about->info.chunk_count = count;
-    return HR_OK;
+    return count <= HR_MAX_TILES ? HR_OK
+                                 : HR_FAIL(error, HR_ERROR_LIMIT, "it has more than 2^32 chunks");
 }
 
 static const char *layout_name(hid_t creation) {

@@ -217,7 +217,7 @@ ABSURD = {
         "HDU 1: tile 0: the file is truncated",
     ),
     "rows": (
-        tiled(IMAGE, ZNAXIS2=2**36, NAXIS2=2**36),
+        tiled(IMAGE, ZNAXIS2=2**32, NAXIS2=2**32),
         hr.FormatError,
         "HDU 1: tile 0: the file is truncated",
     ),
