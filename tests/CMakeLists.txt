@@ -44,7 +44,8 @@ foreach(source IN LISTS test_sources)
   set_tests_properties(${name} PROPERTIES LABELS standin ENVIRONMENT "${standin_environment}")
 
   file(STRINGS ${source} uses_gpu REGEX "#include \"support/gpu.h\"")
-  if(HEADRACE_HAVE_CUDA AND uses_gpu)
+  # ThreadSanitizer cannot follow the stand-in's fibres, so its build borrows another's stand-in.
+  if(HEADRACE_HAVE_CUDA AND uses_gpu AND NOT HEADRACE_SANITIZE STREQUAL "thread")
     add_dependencies(${name} standin test_kernels)
     add_test(NAME ${name}_gpu COMMAND ${name})
     # NVIDIA's driver maps memory into the gap that ASan would protect, and never frees its own.

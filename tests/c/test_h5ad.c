@@ -2,6 +2,7 @@
  * the layouts. */
 #include "support/check.h"
 #include "support/gpu.h"
+#include "support/together.h"
 
 #include "hdf5/library.h"
 
@@ -318,8 +319,34 @@ static void blocks_come_by_gene_and_scaled_by_whole_cells(hr_context *context) {
     }
 }
 
+typedef struct sharing {
+    hr_context *context;
+    hr_h5ad *file;
+    double u[8][RESULTS];
+} sharing;
+
+static bool rank_shared_file(void *argument, int thread) {
+    sharing *shared = argument;
+    const hr_h5ad_column *column = NULL;
+    const hr_options options = {.struct_size = sizeof options,
+                                .memory_limit = thread % 2 ? TIGHT : 0};
+    const hr_ranksum_results results = {.struct_size = sizeof results, .u = shared->u[thread]};
+    return hr_h5ad_obs_column(shared->file, "parity", &column, NULL) == HR_OK &&
+           hr_ranksum_h5ad(shared->context, shared->file, column->labels, NULL, NULL, &options,
+                           &results, NULL) == HR_OK;
+}
+
+static void eight_threads_share_a_file(hr_context *context) {
+    sharing shared = {.context = context, .file = open_layer("csr_matrix")};
+    test_together(rank_shared_file, &shared);
+    assert_counts_pairs(shared.u[0]);
+    assert_memory_equal(shared.u[0], shared.u[1], sizeof shared.u - sizeof shared.u[0]);
+    hr_h5ad_close(shared.file);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        TEST_ON_CPU(eight_threads_share_a_file),
         cmocka_unit_test(groups_are_ordered_and_spelled_as_in_python),
         TEST_ON_BOTH(progress_rises_and_any_report_can_cancel),
         TEST_ON_BOTH(blocks_come_by_gene_and_scaled_by_whole_cells),

@@ -2,9 +2,12 @@
 #include "support/check.h"
 #include "support/gpu.h"
 #include "support/random.h"
+#include "support/together.h"
 #include "support/watcher.h"
 
 #include "hdf5/dataset.h"
+
+#include <headrace/copy.h>
 
 #include <stdlib.h>
 #include <string.h>
@@ -169,6 +172,58 @@ static void a_failed_launch_leaves_nothing_behind(hr_context *context) {
     sample_close(&made);
 }
 
+typedef struct sharing {
+    hr_context *context;
+    sample made;
+} sharing;
+
+static bool read_whole(void *argument, int thread) {
+    const sharing *shared = argument;
+    const hsize_t *shape = shared->made.shape;
+    hr_array *array = NULL;
+    if (hr_hdf5_read(shared->context, shared->made.file, thread % 2 ? "x" : NULL, NULL, NULL,
+                     &array, NULL) != HR_OK) {
+        return false;
+    }
+    int32_t got[9 * 9 * 9];
+    hr_view host = *hr_array_view(array);
+    host.data = got;
+    host.device = (hr_device){HR_DEVICE_CPU, 0};
+    const hr_status status = hr_copy(shared->context, hr_array_view(array), &host, NULL, NULL);
+    hr_array_free(array);
+    return status == HR_OK &&
+           memcmp(got, shared->made.values, shape[0] * shape[1] * shape[2] * sizeof *got) == 0;
+}
+
+static void eight_threads_share_a_file(hr_context *context) {
+    test_random random = {5};
+    for (storage kind = CONTIGUOUS; kind <= BY_LIBRARY; kind++) {
+        sharing shared = {context, sample_open(&random, kind)};
+        test_together(read_whole, &shared);
+        sample_close(&shared.made);
+    }
+}
+
+static void a_cut_is_noticed_though_it_spares_the_values(hr_context *context) {
+    test_random random = {6};
+    for (storage kind = CONTIGUOUS; kind <= BY_LIBRARY; kind++) {
+        char path[] = "/tmp/headrace-test-XXXXXX";
+        const int descriptor = mkstemp(path);
+        sample made = {0};
+        write_sample(&random, path, kind, &made);
+        const off_t size = lseek(descriptor, 0, SEEK_END);
+        assert_int_equal(ftruncate(descriptor, size + 1), 0);
+        hr_error error;
+        assert_ok(hr_hdf5_open(path, NULL, &made.file, &error), error);
+        assert_int_equal(ftruncate(descriptor, size) | close(descriptor) | unlink(path), 0);
+        hr_array *array = NULL;
+        assert_int_equal(hr_hdf5_read(context, made.file, "x", NULL, NULL, &array, &error),
+                         HR_ERROR_FORMAT);
+        assert_non_null(strstr(error.message, "has shrunk"));
+        sample_close(&made);
+    }
+}
+
 static herr_t count_report(hid_t stack, void *count) {
     (void)stack;
     ++*(int *)count;
@@ -194,6 +249,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_ON_EVERY_LEVEL(any_box_of_any_storage),
         TEST_ON_BOTH(a_read_can_be_cancelled_at_every_report),
+        TEST_ON_BOTH(eight_threads_share_a_file),
+        TEST_ON_BOTH(a_cut_is_noticed_though_it_spares_the_values),
         TEST_ON_GPU(a_failed_launch_leaves_nothing_behind),
         cmocka_unit_test(only_our_own_failures_are_silenced),
     };
