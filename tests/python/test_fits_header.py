@@ -138,6 +138,32 @@ def test_a_repeated_keyword_has_its_first_value():
     assert (header["A"], [card.value for card in header.cards[5:]]) == (1, [1, 2])
 
 
+def test_records_of_a_distortion_reach_the_wcs():
+    lines = ["CTYPE1  = 'RA---TAN'", "CTYPE2  = 'DEC--TAN'", "OBJECT  = 'field: 3'"]
+    for axis in (1, 2):
+        records = ["NAXES: 2", "AXIS.1: 1", "AXIS.2: 2", "TPD.FWD.1: 1", "TPD.FWD.4: 2.5E-2"]
+        lines += [f"CQDIS{axis}  = 'TPD'", *(f"DQ{axis}     = '{each}'" for each in records)]
+    contents = plain(IMAGE, lines=lines)
+    header = hr.fits_info(contents)[0].header
+    assert (header["DQ2.AXIS.2"], header["OBJECT"]) == (2, "field: 3")
+    expected = WCS(fits.Header.fromstring(contents)).pixel_to_world(3, 2)
+    assert WCS(header).pixel_to_world(3, 2) == expected
+    assert WCS(fits.Header(header.cards)).pixel_to_world(3, 2) == expected
+    assert WCS(fits.Header(header.cards[:7])).pixel_to_world(3, 2) != expected
+
+
+def test_an_edit_is_refused_since_the_cards_would_not_follow_it():
+    header = hr.fits_info(plain(IMAGE))[0].header
+    edits = [("__setitem__", "naxis", 1), ("__delitem__", "NAXIS"), ("pop", "NAXIS"), ("clear",)]
+    edits += [("popitem",), ("setdefault", "A"), ("update", {"A": 1}), ("__ior__", {"A": 1})]
+    for method, *arguments in edits:
+        with pytest.raises(TypeError, match=r"read-only.*Header\(header.cards\)"):
+            getattr(header, method)(*arguments)
+    twin = header.copy()
+    twin["NAXIS"] = 3
+    assert (header["NAXIS"], len(header), (header | {"A": 1})["A"]) == (2, 5, 1)
+
+
 def test_the_blank_of_compressed_integers_is_the_images():
     assert hr.fits_info(tiled(IMAGE, ZBLANK=-7))[1].header["BLANK"] == -7
     assert "BLANK" not in hr.fits_info(tiled(IMAGE.astype("f4"), ZBLANK=-7))[1].header
