@@ -14,13 +14,18 @@ PATCHES = 16  # from each image
 NOISE = 0.3  # added, as a share of the image's own standard deviation
 
 
+def random_patch(plane: torch.Tensor, size: int) -> torch.Tensor:
+    y, x = (random.randint(0, max(extent - size, 0)) for extent in plane.shape)
+    return plane[y : y + size, x : x + size]
+
+
 def patches_of(image: torch.Tensor, size: int) -> torch.Tensor:
-    """Random squares with a mean of 0 and a deviation of 1, and 0 for missing pixels."""
-    image = image.float()
+    """Patches of any plane, scaled to a mean of 0 and a deviation of 1. Missing pixels are 0."""
+    image = torch.atleast_2d(image).float()
     image = image - image.nanmean()
     image = (image / image.square().nanmean().sqrt()).nan_to_num(0, 0, 0)
-    corners = [[random.randint(0, extent - size) for extent in image.shape] for _ in range(PATCHES)]
-    return torch.stack([image[None, y : y + size, x : x + size] for y, x in corners])
+    planes = image.reshape(-1, *image.shape[-2:])
+    return torch.stack([random_patch(random.choice(planes), size) for _ in range(PATCHES)])[:, None]
 
 
 def main() -> None:
