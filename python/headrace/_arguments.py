@@ -30,7 +30,7 @@ def device_number(device: Any, default_gpu: int = 0) -> int:
     if isinstance(device, str):
         name = device
     elif hasattr(device, "type") and hasattr(device, "index"):
-        name = str(device)
+        name = "cpu" if device.type == "cpu" else str(device)  # PyTorch also has "cpu:0"
     elif hasattr(device, "id") and hasattr(device, "compute_capability"):
         name = f"cuda:{device.id}"
     else:

@@ -83,6 +83,8 @@ def read_cutouts(
 ) -> Any:
     """Reads many boxes of one image. Each tile that they touch is decoded once, and no other.
 
+    Other arguments are as in `read_fits`.
+
     Args:
         path: A path, or a bytes-like object that holds the file's contents.
         sections: A list of sections as `read_fits` takes them, or an integer array of shape
@@ -90,8 +92,6 @@ def read_cutouts(
             negative bound is outside the image, and does not count from the end.
         out: An array to fill: dense, in C order, and of the stack's shape and type. For boxes that
             differ in shape it has one axis, and takes them end to end.
-        hdu, raw, device, stream, threads, memory_limit, decompression_backend, report: As for
-            `read_fits`.
 
     Returns:
         `out` if it is given. Otherwise one array whose first axis counts the boxes, or, if they

@@ -29,6 +29,8 @@ def _selectors(hdus: Any) -> tuple[tuple[tuple[int, str | None, int], ...], bool
     """Returns the selectors, and whether there is just one that stood in no list."""
     if isinstance(hdus, bytes):
         raise TypeError("an HDU's name must be a str, not bytes")
+    if isinstance(hdus, set | frozenset):
+        raise TypeError("hdus must be a list, not a set, whose order changes from run to run")
     if isinstance(hdus, str) or not isinstance(hdus, Iterable) or getattr(hdus, "ndim", 1) == 0:
         return (parse_selector(hdus),), True
     pair = hdus if isinstance(hdus, tuple) and len(hdus) == 2 else (None, None)
@@ -202,3 +204,4 @@ class _Queue:
     def close(self) -> None:
         _native.queue_close(self._handle)
         self._pending.clear()
+        self._failure = None  # its traceback holds this queue, and the caller's images

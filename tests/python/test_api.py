@@ -365,3 +365,8 @@ def test_the_package_works_from_another_folder(mosaic, tmp_path):
     output = run_python(code, mosaic, env=os.environ | {"PYTHONPATH": str(tmp_path)})
     assert output == f"{tmp_path}/headrace/__init__.py (20, 30)\n"
     assert (tmp_path / "headrace" / "py.typed").exists()
+
+
+def test_a_torch_cpu_may_have_an_index(mosaic):
+    device = SimpleNamespace(type="cpu", index=0)
+    assert isinstance(hr.read_fits(mosaic, device=device), np.ndarray)

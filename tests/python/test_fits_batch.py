@@ -1,5 +1,7 @@
 """read_fits_batch, iter_fits and the command's stacks, against astropy."""
 
+import contextlib
+import gc
 import gzip
 import importlib.util
 import itertools
@@ -9,6 +11,7 @@ import signal
 import subprocess
 import sys
 import time
+import weakref
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -210,6 +213,7 @@ def test_verify_finds_a_changed_pixel(function, wrap, tmp_path):
         (7, 1, TypeError, "not iterable"),
         (["a.fits"], [], ValueError, "hdus is empty"),
         (["a.fits"], ("SCI", 2), TypeError, "ambiguous"),
+        (["a.fits"], {"SCI", "MASK"}, TypeError, "not a set"),
         (["a.fits"], [1, -1], ValueError, "at least 0"),
         (["a.fits"], 1.0, TypeError, "integer"),
     ],
@@ -308,6 +312,22 @@ def test_errors_come_in_their_turn(files, bad, error):
     assert list(images) == []
 
 
+def test_a_failure_of_paths_keeps_no_image_until_a_collection(files):
+    images = []
+
+    def train():
+        for image in hr.iter_fits([files[0], None]):
+            images.append(weakref.ref(image))
+
+    gc.disable()
+    try:
+        with contextlib.suppress(TypeError):
+            train()
+        assert [image() for image in images] == [None]
+    finally:
+        gc.enable()
+
+
 def thread_count():
     return len(os.listdir("/proc/self/task"))
 
@@ -379,6 +399,7 @@ def test_the_pytorch_example_learns(tmp_path):
     for seed in range(8):
         sky = 50 * np.sin(rows / 5 + seed) * np.cos(columns / 7) + noise((48, 48), "f4", seed)
         (tmp_path / f"{seed}.fits").write_bytes(tiled(sky.astype("f4")))
+    (tmp_path / "small_cube.fits").write_bytes(plain(np.stack([sky, sky])[:, :20]))
     example = Path(__file__).parents[2] / "examples" / "train.py"
     command = [sys.executable, example, *tmp_path.glob("*.fits"), "--epochs", "10", "--size", "32"]
     output = subprocess.check_output(command, text=True, timeout=300)
