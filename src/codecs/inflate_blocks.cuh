@@ -118,8 +118,8 @@ HR_DEVICE hr_fault decode_huffman_block(hr_inflate_shared &shared, bool is_fixed
         }
         make_room(shared, input, bits);
         piece mine;
-        fault =
-            measure_round(shared, input.position, input.position + bits, input.end, mine, ended);
+        fault = measure_round<Output::is_large>(shared, input.position, input.position + bits,
+                                                input.end, mine, ended);
         if (fault == HR_FAULT_NONE) {
             fault = take_pieces(shared, input, mine, output);
         }

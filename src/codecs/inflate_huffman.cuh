@@ -12,6 +12,14 @@
 
 #define END_OF_BLOCK_SYMBOL 256U
 
+/* Headers and short streams occupy only the first warp by this order. It differs from one thread
+ * block to the next, so that such warps do not all share one of a multiprocessor's four schedulers.
+ */
+HR_DEVICE uint32_t ranked_thread() {
+    const uint32_t turn = blockIdx.x * 0x9e3779b1U >> 30;
+    return (threadIdx.x + turn * HR_WARP) % HR_INFLATE_THREADS;
+}
+
 /* The 32 staged bits from `position` on, the first in the lowest place. */
 HR_DEVICE uint32_t peek(const hr_inflate_shared &shared, uint32_t position) {
     return __funnelshift_r(shared.input[position / 32], shared.input[position / 32 + 1], position);
@@ -107,12 +115,6 @@ HR_DEVICE bool build_code(const uint8_t *lengths, uint32_t count, hr_huffman_cod
     for (uint32_t row = 0; row < Rows; row++) {
         const uint32_t symbol = row * HR_WARP + lane;
         length[row] = symbol < count ? lengths[symbol] : 0;
-#ifndef NO_SKIP_ROWS
-        rank[row] = 0;
-        if (Rows > 1 && __any_sync(HR_ALL_LANES, length[row] != 0) == 0) {
-            continue; /* a mask has few values */
-        }
-#endif
         const uint32_t peers = __match_any_sync(HR_ALL_LANES, length[row]);
         rank[row] = tally[length[row]] + __popc(peers & hr_lanes_below());
         __syncwarp();
@@ -290,9 +292,9 @@ HR_DEVICE hr_fault read_codes(hr_inflate_shared &shared, bool is_fixed, uint32_t
 
 /* The whole block makes the tables for a DEFLATE block, and learns where its data start. */
 HR_DEVICE hr_fault prepare_tables(hr_inflate_shared &shared, bool is_fixed, uint32_t &position) {
-    if (hr_warp_index() == 0) {
+    if (ranked_thread() < HR_WARP) {
         const hr_fault fault = read_codes(shared, is_fixed, position);
-        if (threadIdx.x == 0) {
+        if (hr_lane_index() == 0) {
             shared.header_fault = fault;
             shared.header_end = position;
         }

@@ -24,13 +24,9 @@ static_assert(POINTER_BIAS + HR_INFLATE_WINDOW <= WINDOW_LITERAL, "pointers look
  * the next segment repeats its distance there; none is long enough to reach a third. */
 #define WINDOW_SEGMENT (HR_INFLATE_THREADS * ENTRIES_PER_THREAD)
 
-/* With matches in this many lanes' entries, a strip is resolved whole rather than row by row. */
-#ifndef DENSE_LANES
-#define DENSE_LANES 12
-#endif
-#ifndef USE_REPEAT
-#define USE_REPEAT 1
-#endif
+/* With matches in this many lanes' entries, a strip is resolved whole rather than row by row.
+ * Anything up to 20 is about as fast. */
+#define DENSE_LANES 6
 
 /* A thread's entries, two to a word as they lie in the window. */
 using entry_pairs = hr_vector<uint32_t, ENTRIES_PER_THREAD / 2>;
@@ -179,7 +175,7 @@ HR_DEVICE void resolve_segment(uint16_t *window, uint32_t segment, uint32_t end)
         const entry_pairs given = load_entries(&window[strip + lane * ENTRIES_PER_THREAD]);
         uint32_t with_matches = __ballot_sync(HR_ALL_LANES, !are_literals(given));
         __syncwarp();
-        if (USE_REPEAT && with_matches == HR_ALL_LANES &&
+        if (with_matches == HR_ALL_LANES &&
             resolve_repeats(window, segment, strip, given, distance)) {
             continue;
         }

@@ -74,6 +74,7 @@ HR_DEVICE uint32_t count_repeats(const hr_inflate_shared &shared, uint32_t start
     return same > 0 ? same / (position - start) : 0;
 }
 
+template <bool SkipsRuns>
 HR_DEVICE void measure_piece(const hr_inflate_shared &shared, piece &mine) {
     uint32_t position = mine.begin;
     uint32_t bytes = 0;
@@ -99,13 +100,11 @@ HR_DEVICE void measure_piece(const hr_inflate_shared &shared, piece &mine) {
                 bytes += length - 1;
                 entry = look_up_distance(shared, peek(shared, position));
                 position += entry_bits(entry);
-#ifndef NO_RUNS
-                if (length == HR_LONGEST_MATCH && (entry & ENTRY_IS_STOP) == 0) {
+                if (SkipsRuns && length == HR_LONGEST_MATCH && (entry & ENTRY_IS_STOP) == 0) {
                     const uint32_t repeats = count_repeats(shared, start, position, mine.limit);
                     bytes += repeats * HR_LONGEST_MATCH;
                     position += repeats * (position - start);
                 }
-#endif
             }
             if ((entry & ENTRY_IS_STOP) != 0) {
                 position |= entry_base(entry) << STOP_SHIFT; /* which also ends the loop */
@@ -119,25 +118,27 @@ HR_DEVICE void measure_piece(const hr_inflate_shared &shared, piece &mine) {
 
 /* Measures pieces until each starts where the one before it ends, as far as the first that stops.
  * Returns the last thread whose piece counts. Each pass settles at least one more piece. */
+template <bool SkipsRuns>
 HR_DEVICE uint32_t agree_on_pieces(hr_inflate_shared &shared, piece &mine, uint32_t piece_count) {
+    const uint32_t thread = ranked_thread();
     const uint32_t no_event = UINT32_MAX;
-    const bool has_piece = threadIdx.x < piece_count;
+    const bool has_piece = thread < piece_count;
     for (bool stale = has_piece;;) {
         if (stale) {
-            measure_piece(shared, mine);
-            shared.piece_ends[threadIdx.x] = mine.end;
+            measure_piece<SkipsRuns>(shared, mine);
+            shared.piece_ends[thread] = mine.end;
         }
         __syncthreads();
         const uint32_t before =
-            has_piece && threadIdx.x > 0 ? shared.piece_ends[threadIdx.x - 1] : mine.begin;
+            has_piece && thread > 0 ? shared.piece_ends[thread - 1] : mine.begin;
         stale = before != mine.begin && before <= POSITION_MASK;
         mine.begin = stale ? before : mine.begin;
 
         /* An event is twice a thread's number, plus one if its piece stops rather than is stale. */
         const uint32_t eventful = __ballot_sync(HR_ALL_LANES, stale || mine.end > POSITION_MASK);
         if (hr_lane_index() == (eventful != 0 ? hr_lowest_bit(eventful) : 0)) {
-            shared.warp_events[hr_warp_index()] =
-                eventful != 0 ? 2 * threadIdx.x + (stale ? 0 : 1) : no_event;
+            shared.warp_events[thread / HR_WARP] =
+                eventful != 0 ? 2 * thread + (stale ? 0 : 1) : no_event;
         }
         __syncthreads();
         uint32_t first_event = no_event;
@@ -150,17 +151,18 @@ HR_DEVICE uint32_t agree_on_pieces(hr_inflate_shared &shared, piece &mine, uint3
     }
 }
 
-/* Returns the sum of `value` over earlier threads, and sets `total`. It synchronises once. */
+/* Returns the sum of `value` over threads of lower rank, and sets `total`. It synchronises once. */
 HR_DEVICE uint32_t block_exclusive_sum(hr_inflate_shared &shared, uint32_t value, uint32_t &total) {
+    const uint32_t thread = ranked_thread();
     const uint32_t inclusive = hr_warp_inclusive_sum(value);
     if (hr_lane_index() == HR_WARP - 1) {
-        shared.warp_totals[hr_warp_index()] = inclusive;
+        shared.warp_totals[thread / HR_WARP] = inclusive;
     }
     __syncthreads();
     uint32_t before = inclusive - value;
     total = 0;
     for (uint32_t warp = 0; warp < HR_INFLATE_WARPS; warp++) {
-        before += warp < hr_warp_index() ? shared.warp_totals[warp] : 0;
+        before += warp < thread / HR_WARP ? shared.warp_totals[warp] : 0;
         total += shared.warp_totals[warp];
     }
     return before;
@@ -242,19 +244,21 @@ HR_DEVICE hr_fault write_pieces(hr_inflate_shared &shared, const piece &mine, Ou
 
 /* Shares out the staged symbols that start from `position` up to `limit`, which is beyond it by at
  * most LONGEST_ROUND_BITS. `input_end` is where the stream's bytes end. */
+template <bool SkipsRuns>
 HR_DEVICE hr_fault measure_round(hr_inflate_shared &shared, uint32_t &position, uint32_t limit,
                                  uint32_t input_end, piece &mine, bool &block_ended) {
     const uint32_t words =
         (limit - position + 32 * HR_INFLATE_THREADS - 1) / (32 * HR_INFLATE_THREADS);
     const uint32_t piece_bits = 32 * max(words | 1, SHORTEST_PIECE_WORDS);
     const uint32_t piece_count = (limit - position + piece_bits - 1) / piece_bits;
+    const uint32_t thread = ranked_thread();
     mine = {position, position, position, 0};
-    if (threadIdx.x < piece_count) {
-        const uint32_t start = position + threadIdx.x * piece_bits;
+    if (thread < piece_count) {
+        const uint32_t start = position + thread * piece_bits;
         mine.begin = run_up(shared, start - min(start - position, RUN_UP_BITS), start);
         mine.limit = min(start + piece_bits, limit);
     }
-    const uint32_t last = agree_on_pieces(shared, mine, piece_count);
+    const uint32_t last = agree_on_pieces<SkipsRuns>(shared, mine, piece_count);
     const uint32_t end = shared.piece_ends[last];
     position = end & POSITION_MASK;
     block_ended = end >> STOP_SHIFT == STOP_END_OF_BLOCK;
@@ -264,7 +268,7 @@ HR_DEVICE hr_fault measure_round(hr_inflate_shared &shared, uint32_t &position, 
     if (end >> STOP_SHIFT == STOP_INVALID) {
         return HR_FAULT_SYMBOL;
     }
-    mine.bytes = threadIdx.x <= last ? mine.bytes : 0;
+    mine.bytes = thread <= last ? mine.bytes : 0;
     return HR_FAULT_NONE;
 }
 

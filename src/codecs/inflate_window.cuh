@@ -10,13 +10,17 @@
 
 #include "codecs/inflate_resolve.cuh"
 
+#define NOT_CONSTANT 1U
+
 /* The output of a whole stream. Other kinds extend this, and overload the two functions below. */
 struct inflate_output {
+    static constexpr bool is_large = false; /* so that looking for long runs repays its 3% */
     uint8_t *bytes; /* aligned, with room for `capacity` rounded up to a whole vector */
     uint32_t capacity;
     uint32_t length;       /* so far, the window's part included */
     uint32_t window_start; /* a multiple of HR_INFLATE_WINDOW */
     uint32_t start;        /* of the first window; pointers to before that are left as they are */
+    uint32_t leading = 0;  /* the entry of every byte before the window, or else NOT_CONSTANT */
 };
 
 /* The finished entry of a byte before the window. */
@@ -72,18 +76,54 @@ HR_DEVICE entry_pairs follow_pointers(const uint16_t *window, const Output &outp
     return pair_up(entries);
 }
 
+HR_DEVICE bool has_no_literal_but(const entry_pairs &pairs, uint32_t literal) {
+    const uint32_t two_matches = (WINDOW_LITERAL - 1) * 0x10001;
+    uint32_t others = 0;
+    for (const uint32_t pair : pairs.item) {
+        const uint32_t clamped = __vmaxu2(pair, two_matches);
+        others |= __vminu2(clamped ^ two_matches, clamped ^ literal * 0x10001);
+    }
+    return others == 0;
+}
+
+/* While all of a stream's literals have been one byte, its matches can copy nothing else. That is
+ * how the planes of small integers begin. Finishes the segments for which it holds, and returns
+ * their length. */
+template <typename Output>
+HR_DEVICE uint32_t finish_leading_run(hr_inflate_shared &shared, Output &output, uint32_t count) {
+    if (output.leading == NOT_CONSTANT || output.start > 0 || count < WINDOW_SEGMENT) {
+        return 0;
+    }
+    const uint32_t literal = output.window_start == 0 ? shared.window[0] : output.leading;
+    const uint32_t two = literal * 0x10001;
+    const entry_pairs run = {{two, two, two, two}};
+    uint32_t done = 0;
+#pragma unroll 1
+    for (; done + WINDOW_SEGMENT <= count; done += WINDOW_SEGMENT) {
+        const uint32_t at = done + threadIdx.x * ENTRIES_PER_THREAD;
+        if (__syncthreads_and(has_no_literal_but(load_entries(&shared.window[at]), literal)) == 0) {
+            break;
+        }
+        store_entries(&shared.window[at], run);
+        store_finished(output, at, run);
+    }
+    output.leading = done == HR_INFLATE_WINDOW ? literal : NOT_CONSTANT;
+    return done;
+}
+
 /* Resolves the first `count` entries and stores them as bytes, with padding. The block must have
  * synchronised since it wrote them, and can read the bytes when this returns. */
 template <typename Output>
 HR_DEVICE void flush_window(hr_inflate_shared &shared, Output &output, uint32_t count) {
-    for (uint32_t begin = hr_warp_index() * WINDOW_SEGMENT; begin < count;
+    const uint32_t first = finish_leading_run(shared, output, count);
+    for (uint32_t begin = first + hr_warp_index() * WINDOW_SEGMENT; begin < count;
          begin += HR_INFLATE_WARPS * WINDOW_SEGMENT) {
         resolve_segment(shared.window, begin, min(begin + WINDOW_SEGMENT, count));
     }
     __syncthreads();
 
     /* Taking segments in order leaves only finished entries where their pointers lead. */
-    for (uint32_t segment = 0; segment < count; segment += WINDOW_SEGMENT) {
+    for (uint32_t segment = first; segment < count; segment += WINDOW_SEGMENT) {
         const uint32_t at = segment + threadIdx.x * ENTRIES_PER_THREAD;
         if (at - at % HR_INFLATE_STORED_BYTES < count) {
             entry_pairs entries = load_entries(&shared.window[at]);

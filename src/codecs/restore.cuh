@@ -179,9 +179,6 @@ HR_DEVICE uint32_t hr_convert(const hr_undithering &how, uint32_t bits, uint32_t
  * False if the values or pixels are otherwise. */
 HR_DEVICE bool hr_interleave_planes(const hr_value_bytes &values, const hr_value_run &run,
                                     uint32_t flip, void *first_pixel, const hr_team &team) {
-#ifdef NO_WORDS
-    return false;
-#endif
     const uint8_t *top = values.top + run.first;
     if (values.value_step != 1 || reinterpret_cast<uintptr_t>(first_pixel) % 16 != 0 ||
         (reinterpret_cast<uintptr_t>(top) | values.byte_step | run.count) % 4 != 0) {

@@ -20,12 +20,7 @@
 #include "codecs/inflate_shape.h"
 
 /* A little more than one of zlib's blocks takes, which is 16 to 30 KiB. */
-#ifndef HR_SPAN_BYTES
 #define HR_SPAN_BYTES 32768U
-#endif
-#ifndef HR_PART_FACTOR
-#define HR_PART_FACTOR 512
-#endif
 
 #define HR_FIND_THREADS 256U
 #define HR_LINK_THREADS 32U
@@ -80,7 +75,7 @@ HR_INLINE hr_split_layout hr_split_layout_of(const hr_tile *tile) {
     const uint64_t span_count = tile->size / HR_SPAN_BYTES + 1;
     /* Relaying a part takes about as long as writing 512 bytes of one, so this balances the two. */
     uint64_t part_bytes = HR_INFLATE_HISTORY;
-    while (part_bytes * part_bytes < HR_PART_FACTOR * capacity) {
+    while (part_bytes * part_bytes < 512 * capacity) {
         part_bytes *= 2;
     }
     hr_split_layout layout;

@@ -9,6 +9,7 @@
 
 /* An output that is only counted. A survey counts from its own start, and has no `parts`. */
 struct counted_output : inflate_output {
+    static constexpr bool is_large = true;
     hr_part *parts;
     uint32_t part_bytes;
     uint64_t header; /* of the current DEFLATE block */

@@ -4,6 +4,7 @@
 
 /* A finished entry is a literal or a marker, and its high half is the byte's tag. */
 struct part_output : inflate_output {
+    static constexpr bool is_large = true;
     uint8_t *tags;
     uint32_t marked; /* as in hr_part, for this thread's bytes */
     /* The part has the symbols and stored bytes that start between these two positions. */

@@ -9,8 +9,11 @@
 
 #include <string.h>
 
-/* One thread takes a few milliseconds for this much, and sharing it out takes a tenth of that. */
-#define SMALLEST_TILE (2 * HR_MIB)
+/* Sharing a tile out costs a few milliseconds, and about doubles the work. So it beats a thread for
+ * each tile only if there are this many bytes in a tile, and threads, for each that would be busy.
+ */
+#define BYTES_PER_BUSY_THREAD (4 * HR_MIB)
+#define THREADS_PER_BUSY_THREAD 5
 
 /* Workers that share a huge page would each clear it. */
 #define SHARE_BYTES (2 * HR_MIB)
@@ -25,22 +28,23 @@ typedef struct large_tile {
     uint32_t width; /* of a value */
 } large_tile;
 
-/* The last tile of an image may be small, and goes along with the others. */
 bool hr_has_large_tiles(const hr_call *call, const hr_window *window, uint64_t at_once) {
     const uint64_t busy = hr_min_u64(window->batch_count, at_once);
-    if (2 * busy > (uint64_t)call->threads || hr_window_is_sequential(window)) {
+    const uint64_t threads = (uint64_t)call->threads;
+    if (threads == 1 || busy == 0 || busy > hr_max_u64(threads / THREADS_PER_BUSY_THREAD, 1) ||
+        hr_window_is_sequential(window)) {
         return false;
     }
-    size_t large = 0;
+    uint64_t bytes = 0;
     for (const hr_batch *batch = window->batches; batch < window->batches + window->batch_count;
          batch++) {
         if (batch->tile_count > 1 || !hr_codec_is_deflate(batch->tiles->codec) ||
             batch->job->plan->crop != NULL) {
             return false;
         }
-        large += hr_tile_decoded_bytes(batch->tiles) >= SMALLEST_TILE;
+        bytes += hr_tile_decoded_bytes(batch->tiles);
     }
-    return large > 0 && 2 * large >= window->batch_count;
+    return bytes / window->batch_count >= busy * BYTES_PER_BUSY_THREAD;
 }
 
 /* Also brings in the pages of the values, which the thread that inflates would do alone. */

@@ -90,6 +90,31 @@ static void sizes_around_the_kernels_windows(hr_context *context) {
     }
 }
 
+/* The kernel fills in a leading run by whole segments of 1024, in windows of 8192. */
+static void a_leading_run_of_one_byte(hr_context *context) {
+    static const uint32_t runs[] = {1023, 1024, 1025, 8191, 8192, 8193, 12216, 16384, 17500};
+    for (uint64_t number = 0; number < HR_COUNT_OF(runs); number++) {
+        const uint32_t byte = (uint32_t)(number % 3 * 255 / 2);
+        test_writer writer = {0};
+        test_write_fixed(&writer, true);
+        while (writer.produced < runs[number]) {
+            const uint32_t room = (uint32_t)hr_min_u64(runs[number] - writer.produced - 1, 258);
+            test_write_symbol(&writer, byte);
+            if (room >= 3) {
+                test_write_match(&writer, room, (uint32_t)writer.produced);
+            }
+        }
+        test_write_symbol(&writer, byte ^ 1U << number % 8);
+        for (uint32_t match = 0; match < 70; match++) {
+            test_write_match(&writer, 258, 1000 - match / 9);
+        }
+        test_write_symbol(&writer, TEST_END_OF_BLOCK);
+        const test_deflate_settings settings = {.codec = HR_CODEC_GZIP, .level = 1};
+        check_written(context, &writer, number);
+        check_sample(context, &settings, TEST_CONSTANT, runs[number], number);
+    }
+}
+
 /* Adler-32's sums overflow soonest on bytes of 255. */
 static void long_streams(hr_context *context) {
     const test_deflate_settings gzip = {.codec = HR_CODEC_GZIP, .level = 6};
@@ -266,6 +291,7 @@ int main(void) {
         TEST_ON_BOTH(random_settings),
         TEST_ON_BOTH(streams_of_libdeflate),
         TEST_ON_BOTH(sizes_around_the_kernels_windows),
+        TEST_ON_BOTH(a_leading_run_of_one_byte),
         TEST_ON_BOTH(long_streams),
         TEST_ON_BOTH(optional_gzip_fields),
         TEST_ON_BOTH(random_codes_and_symbols),

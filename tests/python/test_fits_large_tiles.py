@@ -1,5 +1,7 @@
 """Tiles that thread blocks or CPU threads share, against fitsio."""
 
+import functools
+
 import fitsio
 import numpy as np
 import pytest
@@ -24,25 +26,31 @@ CASES = {
 
 
 @pytest.fixture(scope="module", params=CASES)
-def written(request, tmp_path_factory):
+def write(request, tmp_path_factory):
     dtype, options, columns = CASES[request.param]
-    image = sky((900, 640), dtype)
-    if request.param == "dithered":
-        image[::2] += 9  # or there would be no noise to choose the step by
-        image[:, ::3] += 30
-    path = tmp_path_factory.mktemp("large") / "image.fits"
-    fitsio.write(path, image, tile_dims=(900, columns or 640), **options)
-    return path, fitsio.read(path)
+
+    @functools.cache
+    def written(device):
+        """Just large enough to be shared there, but for the two tiles of "columns" on the CPU."""
+        image = sky((1700 if device == "cpu" else 300, 640), dtype)
+        if request.param == "dithered":
+            image[::2] += 9  # or there would be no noise to choose the step by
+            image[:, ::3] += 30
+        path = tmp_path_factory.mktemp("large") / "image.fits"
+        fitsio.write(path, image, tile_dims=(len(image), columns or 640), **options)
+        return path, fitsio.read(path)
+
+    return written
 
 
-def test_pixels(written, device):
-    path, expected = written
+def test_pixels(write, device):
+    path, expected = write(device)
     for threads in (2, 5) if device == "cpu" else (None,):
         assert_same(read(path, device=device, threads=threads), expected)
 
 
-def test_damage_is_named_as_on_one_thread(written):
-    contents = bytearray(written[0].read_bytes())
+def test_damage_is_named_as_on_one_thread(write):
+    contents = bytearray(write("cpu")[0].read_bytes())
     contents[len(contents) // 2] ^= 4
     messages = set()
     for threads in (1, 2, 5):
@@ -52,7 +60,7 @@ def test_damage_is_named_as_on_one_thread(written):
     assert len(messages) == 1
 
 
-def test_a_limit_that_leaves_few_threads_room(written):
-    path, expected = written
-    for limit in (6, 12, 16):
+def test_a_limit_that_leaves_few_threads_room(write):
+    path, expected = write("cpu")
+    for limit in (9, 14, 20):
         assert_same(read(path, threads=8, memory_limit=limit << 20), expected)
