@@ -17,40 +17,47 @@ enum {
     USAGE_WIDTH = 24
 };
 
-/* Only -o and -h are short options; the other letters just stand for their long ones. */
 static const option_text options[] = {
-    {'o', "output", "OUT.npy", "the file to write (also -o)"},
-    {'O', "output", "OUT.csv", "write a table, as .csv or .tsv (also -o)"},
-    {'p', "output", "OUT.png", "the file to write (also -o)"},
-    {'H', "hdu", "LIST", "HDUs by index, NAME or NAME:VERSION, such as 1,SCI,ERR:2"},
-    {'S', "dataset", "PATH", "a dataset of an HDF5 file, such as X/data; may be repeated"},
-    {'b', "hdu-b", "LIST", "other HDUs for B"},
-    {'s', "dataset-b", "PATH", "another dataset for B; may be repeated"},
-    {'a', "stretch", "NAME", "zscale (the default) or asinh"},
-    {'z', "size", "N", "bin down to at most N pixels a side (default: 1024)"},
-    {'C', "section", "SLICES", "a part of each image as NumPy slices it, such as 0:100,50:80"},
-    {'R', "raw", NULL, "ignore BSCALE and BZERO, and keep integers as stored"},
-    {'K', "verify", NULL, "check CHECKSUM and DATASUM"},
-    {'c', "header", NULL, "show each header's cards; of a compressed image, its own"},
-    {'P', "percentiles", "LIST", "percentiles to show, or none (default: 1,5,25,75,95,99)"},
-    {'B', "bins", "N", "most bins in a histogram, or 0 for none (default: 64)"},
-    {'d', "dir", "FOLDER", "the files in this folder and its subfolders; may be repeated"},
-    {'n', "iterations", "N", "timed reads after the first (default: 5)"},
-    {'y', "replay", "MEMORY", "host or gpu: read from there, and leave storage out"},
-    {'X', "follow-external", NULL, "follow links to other files, and read data kept in them"},
-    {'D', "device", "DEVICE", "auto (the default), cpu, cuda or cuda:N"},
-    {'E', "decompression-backend", "NAME", "auto (the default), cuda or hardware"},
-    {'T', "threads", "N", "CPU threads to use (default: all)"},
-    {'M', "memory-limit", "SIZE", "most working memory beyond the result, such as 64M or 2G"},
-    {'J', "json", NULL, "print JSON"},
-    {'h', "help", NULL, "print this help (also -h)"},
-    {'V', "version", NULL, "print the version"},
+    {OPTION_NPY, "output", "OUT.npy", "the file to write (also -o)"},
+    {OPTION_TABLE, "output", "OUT.csv", "write a table, as .csv or .tsv (also -o)"},
+    {OPTION_PNG, "output", "OUT.png", "the file to write (also -o)"},
+    {OPTION_HDU, "hdu", "LIST", "HDUs by index, NAME or NAME:VERSION, such as 1,SCI,ERR:2"},
+    {OPTION_DATASET, "dataset", "PATH",
+     "a dataset of an HDF5 file, such as X/data; may be repeated"},
+    {OPTION_HDU_B, "hdu-b", "LIST", "other HDUs for B"},
+    {OPTION_DATASET_B, "dataset-b", "PATH", "another dataset for B; may be repeated"},
+    {OPTION_STRETCH, "stretch", "NAME", "zscale (the default) or asinh"},
+    {OPTION_SIZE, "size", "N", "bin down to at most N pixels a side (default: 1024)"},
+    {OPTION_SECTION, "section", "SLICES",
+     "a part of each image as NumPy slices it, such as 0:100,50:80"},
+    {OPTION_RAW, "raw", NULL, "ignore BSCALE and BZERO, and keep integers as stored"},
+    {OPTION_VERIFY, "verify", NULL, "check CHECKSUM and DATASUM"},
+    {OPTION_HEADER, "header", NULL, "show each header's cards; of a compressed image, its own"},
+    {OPTION_PERCENTILES, "percentiles", "LIST",
+     "percentiles to show, or none (default: 1,5,25,75,95,99)"},
+    {OPTION_BINS, "bins", "N", "most bins in a histogram, or 0 for none (default: 64)"},
+    {OPTION_DIR, "dir", "FOLDER", "the files in this folder and its subfolders; may be repeated"},
+    {OPTION_ITERATIONS, "iterations", "N", "timed reads after the first (default: 5)"},
+    {OPTION_REPLAY, "replay", "MEMORY", "host or gpu: read from there, and leave storage out"},
+    {OPTION_FOLLOW_EXTERNAL, "follow-external", NULL,
+     "follow links to other files, and read data kept in them"},
+    {OPTION_DEVICE, "device", "DEVICE", "auto (the default), cpu, cuda or cuda:N"},
+    {OPTION_BACKEND, "decompression-backend", "NAME", "auto (the default), cuda or hardware"},
+    {OPTION_THREADS, "threads", "N", "CPU threads to use (default: all)"},
+    {OPTION_MEMORY_LIMIT, "memory-limit", "SIZE",
+     "most working memory beyond the result, such as 64M or 2G"},
+    {OPTION_JSON, "json", NULL, "print JSON"},
+    {OPTION_HELP, "help", NULL, "print this help (also -h)"},
+    {OPTION_VERSION, "version", NULL, "print the version"},
 };
 
 #define OPTION_COUNT (sizeof options / sizeof *options)
 #define MOST_OPTIONS (OPTION_COUNT + RANKSUM_OPTION_COUNT)
 
-static const char shared_letters[] = "DETJhV";
+/* Every command takes these, so that a script can pass them to all. Its help has only those that
+ * matter to it. */
+static const option_set shared_options =
+    OPTION_DEVICE | OPTION_BACKEND | OPTION_THREADS | OPTION_JSON | OPTION_HELP | OPTION_VERSION;
 
 bool parse_number(const char *text, int64_t lowest, int64_t highest, int64_t *number) {
     if (*text == '\0' || text[strspn(text, "0123456789")] != '\0') {
@@ -190,92 +197,93 @@ static bool parse_stretch(const char *text, arguments *parsed) {
     return true;
 }
 
-static bool apply_option(int letter, char *value, arguments *parsed) {
-    if (letter >= FIRST_RANKSUM_OPTION) {
-        return ranksum_arguments_apply(letter, value, &parsed->ranksum);
+static bool apply_option(int code, char *value, arguments *parsed) {
+    if (code >= OPTIONS_OF_RANKSUM) {
+        return ranksum_arguments_apply(code, value, &parsed->ranksum);
     }
     int choice = 0;
-    switch (letter) {
-    case 'H':
+    switch (code) {
+    case OPTION_HDU:
         return parse_hdus(value, &parsed->hdus, &parsed->hdu_count);
-    case 'b':
+    case OPTION_HDU_B:
         return parse_hdus(value, &parsed->hdus_b, &parsed->hdu_b_count);
-    case 'S':
+    case OPTION_DATASET:
         return add_dataset(value, &parsed->datasets, &parsed->dataset_count);
-    case 's':
+    case OPTION_DATASET_B:
         return add_dataset(value, &parsed->datasets_b, &parsed->dataset_b_count);
-    case 'a':
+    case OPTION_STRETCH:
         return parse_stretch(value, parsed);
-    case 'z':
+    case OPTION_SIZE:
         return parse_count("--size", value, 1, MAX_PREVIEW_SIZE, &parsed->size);
-    case 'C':
+    case OPTION_SECTION:
         parsed->section_text = value;
         return section_parse(value, &parsed->section);
-    case 'P':
+    case OPTION_PERCENTILES:
         return parse_percentiles(value, parsed);
-    case 'B':
+    case OPTION_BINS:
         return parse_count("--bins", value, 0, MAX_BINS, &parsed->bins);
-    case 'D':
+    case OPTION_DEVICE:
         return parse_device(value, parsed);
-    case 'E':
+    case OPTION_BACKEND:
         choice = one_of_three("--decompression-backend", value, backend_names);
         parsed->backend = (hr_decompression_backend)choice;
         return choice >= 0;
-    case 'y':
+    case OPTION_REPLAY:
         choice = one_of_three("--replay", value, replay_names);
         parsed->replay = (replay_mode)choice;
         return choice >= 0;
-    case 'n':
+    case OPTION_ITERATIONS:
         return parse_count("--iterations", value, 1, MAX_ITERATIONS, &parsed->iterations);
-    case 'd':
+    case OPTION_DIR:
         parsed->folders =
             (char **)with_room((void *)parsed->folders, parsed->folder_count, sizeof value);
         parsed->folders[parsed->folder_count++] = value;
         return true;
-    case 'M':
+    case OPTION_MEMORY_LIMIT:
         return parse_size(value, &parsed->memory_limit);
-    case 'T':
+    case OPTION_THREADS:
         return parse_count("--threads", value, 1, MAX_THREADS, &parsed->threads);
     case 'o':
-    case 'O':
-    case 'p':
+    case OPTION_NPY:
+    case OPTION_TABLE:
+    case OPTION_PNG:
         parsed->output = value;
         return true;
     default:
-        parsed->verify |= letter == 'K';
-        parsed->header |= letter == 'c';
-        parsed->raw |= letter == 'R';
-        parsed->follow_external |= letter == 'X';
-        parsed->json |= letter == 'J';
-        parsed->help |= letter == 'h';
-        parsed->version |= letter == 'V';
-        return letter != '?'; /* getopt_long has said why */
+        parsed->verify |= code == OPTION_VERIFY;
+        parsed->header |= code == OPTION_HEADER;
+        parsed->raw |= code == OPTION_RAW;
+        parsed->follow_external |= code == OPTION_FOLLOW_EXTERNAL;
+        parsed->json |= code == OPTION_JSON;
+        parsed->help |= code == OPTION_HELP || code == 'h';
+        parsed->version |= code == OPTION_VERSION;
+        return code != '?'; /* getopt_long has said why */
     }
 }
 
-static size_t list_options(const char *letters, const option_text *listed[MOST_OPTIONS]) {
+static size_t list_options(option_set accepted, const option_text *listed[MOST_OPTIONS]) {
     size_t count = 0;
-    for (; strchr(letters, 'W') != NULL && count < RANKSUM_OPTION_COUNT; count++) {
+    for (; (accepted & OPTIONS_OF_RANKSUM) != 0 && count < RANKSUM_OPTION_COUNT; count++) {
         listed[count] = &ranksum_options[count];
     }
     for (const option_text *each = options; each < options + OPTION_COUNT; each++) {
-        if (strchr(letters, each->code) != NULL) {
+        if ((accepted & (option_set)each->code) != 0) {
             listed[count++] = each;
         }
     }
     return count;
 }
 
-bool arguments_parse(int argc, char **argv, const char *accepted, arguments *parsed) {
+bool arguments_parse(int argc, char **argv, option_set accepted, arguments *parsed) {
     const option_text *listed[MOST_OPTIONS];
-    const size_t count = list_options(label_of("%s%s", accepted, shared_letters).text, listed);
+    const size_t count = list_options(accepted | shared_options, listed);
     struct option long_options[MOST_OPTIONS + 1] = {{0}};
     for (size_t index = 0; index < count; index++) {
         const int takes = listed[index]->value != NULL ? required_argument : no_argument;
         long_options[index] =
             (struct option){listed[index]->name, takes, NULL, listed[index]->code};
     }
-    const char *short_options = strpbrk(accepted, "oOp") != NULL ? "ho:" : "h";
+    const char *short_options = (accepted & OPTIONS_FOR_OUTPUT) != 0 ? "ho:" : "h";
 
     static char program[] = "headrace"; /* starts getopt_long's own messages */
     argv[0] = program;
@@ -284,8 +292,8 @@ bool arguments_parse(int argc, char **argv, const char *accepted, arguments *par
                           .bins = 64,
                           .size = 1024,
                           .iterations = 5};
-    for (int letter; (letter = getopt_long(argc, argv, short_options, long_options, NULL)) != -1;) {
-        if (!apply_option(letter, optarg, parsed)) {
+    for (int code; (code = getopt_long(argc, argv, short_options, long_options, NULL)) != -1;) {
+        if (!apply_option(code, optarg, parsed)) {
             return false;
         }
     }
@@ -304,9 +312,9 @@ void arguments_free(arguments *parsed) {
     ranksum_arguments_free(&parsed->ranksum);
 }
 
-void arguments_print_help(const char *letters) {
+void arguments_print_help(option_set accepted) {
     const option_text *listed[MOST_OPTIONS];
-    const size_t count = list_options(letters, listed);
+    const size_t count = list_options(accepted | OPTION_JSON | OPTION_HELP, listed);
     for (size_t index = 0; index < count; index++) {
         const option_text *each = listed[index];
         const label usage = label_of("--%s %s", each->name, each->value ? each->value : "");

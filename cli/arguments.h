@@ -68,10 +68,9 @@ typedef struct arguments {
     bool version;
 } arguments;
 
-/* argv[0] is the command, and `accepted` holds the letters of its own options, as in the table in
- * arguments.c; W stands for all of ranksum's. Returns false after saying what is wrong. Call
- * arguments_free either way. */
-bool arguments_parse(int argc, char **argv, const char *accepted, arguments *parsed);
+/* argv[0] is the command, and `accepted` its own options. Returns false after saying what is wrong.
+ * Call arguments_free either way. */
+bool arguments_parse(int argc, char **argv, option_set accepted, arguments *parsed);
 void arguments_free(arguments *parsed);
 
 /* By hr_decompression_backend, and by replay_mode. */
@@ -81,7 +80,7 @@ extern const char *const replay_names[3];
 /* Takes digits alone. */
 bool parse_number(const char *text, int64_t lowest, int64_t highest, int64_t *number);
 
-/* Lists the options with these letters on standard output. */
-void arguments_print_help(const char *letters);
+/* Lists a command's options on standard output. */
+void arguments_print_help(option_set accepted);
 
 #endif

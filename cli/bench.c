@@ -4,13 +4,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <time.h>
-
-static double now(void) {
-    struct timespec time;
-    (void)clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
 
 static bool is_on_gpu(const job *self) {
     return hr_context_device(self->context).kind == HR_DEVICE_CUDA;
@@ -65,10 +58,10 @@ static bool time_reads(job *self, const workload *load, hr_phase_times *phases, 
         const bench_file *first = call->first;
         hr_array **arrays = (hr_array **)zeroed(first->image_count, sizeof(hr_array *));
         hr_error error;
-        const double start = now();
+        const double start = seconds_now();
         const hr_status status = first->is_hdf5 ? read_hdf5(self, first, &options, arrays, &error)
                                                 : read_fits(self, call, &options, arrays, &error);
-        *seconds += now() - start;
+        *seconds += seconds_now() - start;
         succeeded =
             job_check(self, call->file_count == 1 ? first->input.path : NULL, status, &error);
         for (size_t image = 0; image < first->image_count; image++) {
@@ -86,13 +79,13 @@ static hr_status time_fill(job *self, const hr_view *row, uint64_t bytes, double
     const int64_t shape[] = {(int64_t)bytes / row->shape[0] + 1, row->shape[0]};
     const hr_view rows = {row->data, row->device, HR_UINT8, 2, shape, (int64_t[]){0, 1}};
     hr_array *array = NULL;
-    const double start = now();
+    const double start = seconds_now();
     hr_status status = hr_array_create(self->context, HR_UINT8, 2, shape, &options, &array, error);
     if (status == HR_OK) {
         status = hr_copy(self->context, &rows, hr_array_view(array), &options, error);
     }
     status = status == HR_OK ? hr_context_wait(self->context, NULL, error) : status;
-    *seconds += now() - start;
+    *seconds += seconds_now() - start;
     hr_array_free(array);
     return status;
 }
@@ -193,9 +186,9 @@ void run_bench(job *self) {
     for (phase each = 0; each < PHASE_COUNT; each++) {
         taken.samples[each] = zeroed((size_t)self->asked->iterations, sizeof(double));
     }
-    const double start = now();
+    const double start = seconds_now();
     if (load.file_count > 0 && open_device(self)) {
-        taken.startup = now() - start;
+        taken.startup = seconds_now() - start;
         if (measure(self, &load, &taken)) {
             progress_clear(&self->progress);
             bench_show(self, &load, &taken);

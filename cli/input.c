@@ -22,7 +22,7 @@ static void keep(job *self, input *opened, const hr_fits_hdu *hdu) {
     part kept = {.hdu = hdu, .dtype = dtype, .ndim = hdu->ndim, .shape = hdu->shape};
     if (self->asked->section_text != NULL) {
         kept.section = &self->asked->section;
-        kept.shape = kept.section_shape = or_exit(calloc((size_t)hdu->ndim, sizeof *hdu->shape));
+        kept.shape = kept.section_shape = zeroed((size_t)hdu->ndim, sizeof *hdu->shape);
         hr_error error;
         if (hr_section_shape(kept.section, hdu->ndim, hdu->shape, &kept.ndim, kept.section_shape,
                              &error) != HR_OK) {

@@ -12,7 +12,7 @@ enum {
 static const double quiet_seconds = 0.5;
 static const double redraw_seconds = 0.1;
 
-static double seconds_now(void) {
+double seconds_now(void) {
     struct timespec now;
     (void)clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;

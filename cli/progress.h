@@ -18,6 +18,9 @@ typedef struct progress {
     bool shown;
 } progress;
 
+/* By a clock that is never set. */
+double seconds_now(void);
+
 progress progress_start(size_t file_count);
 
 /* Starts one long task, whose bar tells the time left. */

@@ -16,7 +16,7 @@ const char *const alternative_names[] = {"two-sided", "greater", "less", NULL};
 const char *const correction_names[] = {"benjamini-hochberg", "bonferroni", NULL};
 
 enum {
-    GROUPBY = FIRST_RANKSUM_OPTION,
+    GROUPBY = OPTIONS_OF_RANKSUM,
     REFERENCE,
     GROUPS,
     WHERE,
@@ -64,7 +64,7 @@ const option_text ranksum_options[] = {
 };
 
 static const char *name_of(int code) {
-    return ranksum_options[code - FIRST_RANKSUM_OPTION].name;
+    return ranksum_options[code - OPTIONS_OF_RANKSUM].name;
 }
 
 static bool refuse(int code, const char *wanted, const char *value) {

@@ -2,6 +2,8 @@
 #ifndef HEADRACE_CLI_RANKSUM_ARGUMENTS_H
 #define HEADRACE_CLI_RANKSUM_ARGUMENTS_H
 
+#include "options.h"
+
 #include <headrace/headrace.h>
 
 #include <stdbool.h>
@@ -63,15 +65,7 @@ typedef struct ranksum_arguments {
     bool verbatim_names;
 } ranksum_arguments;
 
-typedef struct option_text {
-    int code; /* what getopt_long returns */
-    const char *name;
-    const char *value; /* NULL if it takes none */
-    const char *help;
-} option_text;
-
 enum {
-    FIRST_RANKSUM_OPTION = 256, /* past every letter */
     RANKSUM_OPTION_COUNT = 21
 };
 

@@ -23,7 +23,7 @@ static hr_status fill_channels(job *self, const stack_read *read, hr_error *erro
         pixels *= shape[axis];
     }
     strides[0] = pixels * read->batch.hdu_count;
-    hr_view *channels = or_exit(calloc((size_t)read->batch.hdu_count, sizeof *channels));
+    hr_view *channels = zeroed((size_t)read->batch.hdu_count, sizeof *channels);
     for (int64_t hdu = 0; hdu < read->batch.hdu_count; hdu++) {
         const size_t start = (size_t)(hdu * pixels) * hr_dtype_size(model->dtype);
         channels[hdu] = (hr_view){.data = (char *)whole->data + start,
@@ -76,11 +76,11 @@ static const char *file_named_in(const hr_fits_input *files, size_t count, const
 
 hr_array *job_read_files(job *self, const input *sample, size_t first, size_t count) {
     const arguments *asked = self->asked;
-    hr_fits_input *files = or_exit(calloc(count, sizeof *files));
+    hr_fits_input *files = zeroed(count, sizeof *files);
     for (size_t file = 0; file < count; file++) {
         files[file].path = asked->files[first + file];
     }
-    hr_fits_selector *hdus = or_exit(calloc(sample->part_count, sizeof *hdus));
+    hr_fits_selector *hdus = zeroed(sample->part_count, sizeof *hdus);
     hdus[0].index = HR_FITS_BY_NAME;
     for (size_t hdu = 0; hdu < asked->hdu_count; hdu++) {
         const hdu_selector *given = &asked->hdus[hdu];

@@ -41,7 +41,7 @@ label extents_label(const int64_t *extents, int32_t count, const char *separator
 }
 
 label hdu_label(const hr_fits_hdu *hdu) {
-    return hdu->version == 1 || hdu->name[0] == '\0'
+    return hdu->version <= 1 || hdu->name[0] == '\0'
                ? label_of("%s", hdu->name)
                : label_of("%s:%" PRId64, hdu->name, hdu->version);
 }

@@ -206,6 +206,15 @@ def test_an_unknown_backend_on_the_command_line(cli, files):
     assert "takes auto, cuda or hardware, not 'gpu'" in refused.stderr
 
 
+def test_the_engine_and_the_cpu_are_refused_once_for_a_whole_folder(cli, files):
+    how = ["--decompression-backend", "hardware", "--device", "cpu"]
+    assert cli("stats", files, *how, status=2).stderr.splitlines() == [
+        "headrace: --decompression-backend hardware needs a GPU, but --device is cpu",
+        "Try 'headrace stats --help'.",
+    ]
+    assert "a.fits" in cli("info", files, *how).stdout
+
+
 def test_a_report_of_four_fields_still_works():
     _, report = hr.read_fits(TILED, decompression_backend="cuda", report=True)
     assert report == hr.ReadReport(5, STORED, 0, 0) == pickle.loads(pickle.dumps(report))

@@ -63,6 +63,7 @@ def test_help_and_version(cli):
     for command in ["info", "stats", "read", "diff", "preview", "devices"]:
         assert f"  {command} " in cli("--help").stdout
         assert cli(command, "--help").stdout.startswith(f"Usage: headrace {command} ")
+    assert cli("help", "stats").stdout == cli("stats", "-h").stdout
 
 
 @pytest.mark.parametrize(
@@ -314,3 +315,10 @@ def test_the_c_example(programs, mosaic, device):
     values = fits.getdata(mosaic, 1).astype("f8")
     numbers = [float(number) for number in re.findall(r"[\d.]+", output)]
     assert numbers == pytest.approx([values.size, values.mean(), values.std()], rel=1e-8)
+
+
+@pytest.mark.parametrize(("version", "shown"), [(0, "SCI"), (1, "SCI"), (2, "SCI:2")])
+def test_a_name_is_shown_as_hdu_takes_it(cli, tmp_path, version, shown):
+    path = tmp_path / "a.fits"
+    fits.ImageHDU(np.zeros(3), name="SCI", ver=version).writeto(path)
+    assert f" {shown} " in cli("info", path, "--hdu", shown).stdout
