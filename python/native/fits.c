@@ -9,6 +9,25 @@ static hr_status source_open(const file_source *source, hr_fits **file, hr_error
                                error);
 }
 
+int parse_selector(PyObject *triple, void *selector) {
+    long long index = 0;
+    const char *name = NULL;
+    long long version = 0;
+    if (!PyArg_ParseTuple(triple, "LzL", &index, &name, &version)) {
+        return 0;
+    }
+    *(hr_fits_selector *)selector = (hr_fits_selector){index, name, version};
+    return 1;
+}
+
+static hr_status select_hdu(hr_fits *file, const hr_fits_selector *wanted, native_call *call,
+                            const hr_fits_hdu **hdu) {
+    return wanted->index == HR_FITS_BY_NAME
+               ? hr_fits_find_hdu(file, wanted->name, wanted->version, &call->options, hdu,
+                                  &call->error)
+               : hr_fits_hdu_at(file, wanted->index, &call->options, hdu, &call->error);
+}
+
 static PyObject *blank_to_python(const hr_scalar *blank, hr_dtype dtype) {
     if (blank == NULL) {
         Py_RETURN_NONE;
@@ -94,11 +113,9 @@ PyObject *native_fits_info(PyObject *module, PyObject *arguments) {
 PyObject *native_fits_hdu(PyObject *module, PyObject *arguments) {
     (void)module;
     PyObject *source = NULL;
-    long long index = 0;
-    const char *name = NULL;
-    long long version = 0;
+    hr_fits_selector wanted;
     file_source input;
-    if (!PyArg_ParseTuple(arguments, "O(LzL)", &source, &index, &name, &version) ||
+    if (!PyArg_ParseTuple(arguments, "OO&", &source, parse_selector, &wanted) ||
         !source_acquire(source, &input)) {
         return NULL;
     }
@@ -108,8 +125,7 @@ PyObject *native_fits_hdu(PyObject *module, PyObject *arguments) {
     call_begin(&call);
     hr_status status = source_open(&input, &file, &call.error);
     if (status == HR_OK) {
-        status = index < 0 ? hr_fits_find_hdu(file, name, version, &call.options, &hdu, &call.error)
-                           : hr_fits_hdu_at(file, index, &call.options, &hdu, &call.error);
+        status = select_hdu(file, &wanted, &call, &hdu);
     }
     const int found = call_end(&call, status, input.filename) && hdu != NULL;
     PyObject *record = found ? hdu_to_python(hdu) : NULL;
@@ -119,116 +135,94 @@ PyObject *native_fits_hdu(PyObject *module, PyObject *arguments) {
 }
 
 typedef struct read_request {
-    file_source source;
-    long long index; /* negative: by name and version */
-    const char *name;
-    long long version;
-    hr_fits_read_options options;
-    const hr_view *out;        /* NULL: into a new array */
-    const hr_cutouts *cutouts; /* NULL: the image, or its section */
-    extents *image_shape;      /* filled in by a read of cutouts */
+    native_call call;
+    PyObject *source;
+    hr_fits_selector hdu;
+    int raw;
+    int verify;
+    const hr_view *out; /* NULL: into a new array */
+    PyObject *part;     /* as given; the caller makes one of the next two from it */
+    const hr_section *section;
+    const hr_cutouts *cutouts;
+    extents image_shape; /* filled in by the read */
 } read_request;
 
-static hr_status read_cutouts_from(hr_fits *file, int64_t index, const read_request *request,
-                                   native_call *call, hr_array **array) {
+static int parse_read(PyObject *arguments, read_request *request) {
+    *request = (read_request){0};
+    return PyArg_ParseTuple(arguments, "O&OO&ppO&O", parse_call, &request->call, &request->source,
+                            parse_selector, &request->hdu, &request->raw, &request->verify,
+                            parse_optional_view, &request->out, &request->part);
+}
+
+static hr_status read_from(hr_fits *file, read_request *request, hr_read_report *report,
+                           hr_array **array) {
+    native_call *call = &request->call;
     const hr_fits_hdu *hdu = NULL;
-    const hr_status status = hr_fits_hdu_at(file, index, &call->options, &hdu, &call->error);
+    const hr_status status = select_hdu(file, &request->hdu, call, &hdu);
     if (status != HR_OK) {
         return status;
     }
     for (int32_t axis = 0; axis < hdu->ndim; axis++) {
-        request->image_shape->at[request->image_shape->count++] = hdu->shape[axis];
+        request->image_shape.at[request->image_shape.count++] = hdu->shape[axis];
     }
-    return request->out != NULL
-               ? hr_fits_read_cutouts_into(call->context, file, index, request->cutouts,
-                                           &request->options, &call->options, request->out,
-                                           &call->error)
-               : hr_fits_read_cutouts(call->context, file, index, request->cutouts,
-                                      &request->options, &call->options, array, &call->error);
-}
-
-static hr_status read_from(hr_fits *file, const read_request *request, native_call *call,
-                           hr_array **image) {
-    int64_t index = request->index;
-    if (index < 0) {
-        const hr_fits_hdu *hdu = NULL;
-        const hr_status status = hr_fits_find_hdu(file, request->name, request->version,
-                                                  &call->options, &hdu, &call->error);
-        if (status != HR_OK) {
-            return status;
-        }
-        index = hdu->index;
-    }
+    const hr_fits_read_options how = {.struct_size = sizeof how,
+                                      .report = report,
+                                      .raw = request->raw,
+                                      .verify = request->verify,
+                                      .section = request->section};
     if (request->cutouts != NULL) {
-        return read_cutouts_from(file, index, request, call, image);
+        return request->out != NULL
+                   ? hr_fits_read_cutouts_into(call->context, file, hdu->index, request->cutouts,
+                                               &how, &call->options, request->out, &call->error)
+                   : hr_fits_read_cutouts(call->context, file, hdu->index, request->cutouts, &how,
+                                          &call->options, array, &call->error);
     }
-    if (request->out != NULL) {
-        return hr_fits_read_into(call->context, file, index, &request->options, &call->options,
-                                 request->out, &call->error);
-    }
-    return hr_fits_read(call->context, file, index, &request->options, &call->options, image,
-                        &call->error);
+    return request->out != NULL ? hr_fits_read_into(call->context, file, hdu->index, &how,
+                                                    &call->options, request->out, &call->error)
+                                : hr_fits_read(call->context, file, hdu->index, &how,
+                                               &call->options, array, &call->error);
 }
 
 /* Opens, finds, reads and closes under one release of the GIL. */
-static int run_read(const read_request *request, native_call *call, hr_array **image) {
-    hr_fits *file = NULL;
-    call_begin(call);
-    hr_status status = source_open(&request->source, &file, &call->error);
-    if (status == HR_OK) {
-        status = read_from(file, request, call, image);
-    }
-    hr_fits_close(file);
-    return call_end(call, status, request->source.filename);
-}
-
-/* The two readers' arguments differ only in the last, which the caller has parsed. */
-static PyObject *read_image(PyObject *module, PyObject *arguments, read_request request) {
-    native_call call;
-    hr_read_report report = {.struct_size = sizeof report};
-    request.options.struct_size = sizeof request.options;
-    request.options.report = &report;
-    PyObject *last = NULL;
-    PyObject *source = NULL;
-    int raw = 0;
-    int verify = 0;
-    if (!PyArg_ParseTuple(arguments, "O&O(LzL)ppO&O", parse_call, &call, &source, &request.index,
-                          &request.name, &request.version, &raw, &verify, parse_optional_view,
-                          &request.out, &last) ||
-        !source_acquire(source, &request.source)) {
+static PyObject *run_read(PyObject *module, read_request *request) {
+    file_source input;
+    if (!source_acquire(request->source, &input)) {
         return NULL;
     }
-    request.options.raw = raw;
-    request.options.verify = verify;
-
-    hr_array *image = NULL;
-    const int succeeded = run_read(&request, &call, &image);
-    source_release(&request.source);
-    return read_to_python(module, succeeded, image, &report);
-}
-
-static PyObject *last_of(PyObject *arguments) {
-    return PyTuple_GetItem(arguments, PyTuple_Size(arguments) - 1);
+    hr_fits *file = NULL;
+    hr_array *array = NULL;
+    hr_read_report report = {.struct_size = sizeof report};
+    call_begin(&request->call);
+    hr_status status = source_open(&input, &file, &request->call.error);
+    if (status == HR_OK) {
+        status = read_from(file, request, &report, &array);
+    }
+    hr_fits_close(file);
+    const int succeeded = call_end(&request->call, status, input.filename);
+    source_release(&input);
+    return read_to_python(module, succeeded, array, &report);
 }
 
 PyObject *native_read_fits(PyObject *module, PyObject *arguments) {
+    read_request request;
     native_section section;
-    PyObject *index = last_of(arguments);
-    return index != NULL && parse_section(index, &section)
-               ? read_image(module, arguments, (read_request){.options.section = section.given})
-               : NULL;
+    if (!parse_read(arguments, &request) || !parse_section(request.part, &section)) {
+        return NULL;
+    }
+    request.section = section.given;
+    return run_read(module, &request);
 }
 
 PyObject *native_read_cutouts(PyObject *module, PyObject *arguments) {
+    read_request request;
     native_cutouts cutouts;
-    PyObject *boxes = last_of(arguments);
-    if (boxes == NULL || !cutouts_acquire(boxes, &cutouts)) {
+    if (!parse_read(arguments, &request) || !cutouts_acquire(request.part, &cutouts)) {
         return NULL;
     }
-    extents shape = {0};
-    PyObject *result = read_image(module, arguments,
-                                  (read_request){.cutouts = &cutouts.value, .image_shape = &shape});
+    request.cutouts = &cutouts.value;
+    PyObject *result = run_read(module, &request);
     cutouts_release(&cutouts);
-    return result != NULL ? Py_BuildValue("NN", result, extents_to_python(shape.at, shape.count))
+    const extents *shape = &request.image_shape;
+    return result != NULL ? Py_BuildValue("NN", result, extents_to_python(shape->at, shape->count))
                           : NULL;
 }

@@ -43,13 +43,9 @@ static int parse_request(PyObject *arguments, request *self) {
         return PyErr_NoMemory() != NULL;
     }
     for (Py_ssize_t place = 0; place < self->hdu_count; place++) {
-        long long index = 0;
-        long long version = 0;
-        const char *name = NULL;
-        if (!PyArg_ParseTuple(PyTuple_GetItem(selectors, place), "LzL", &index, &name, &version)) {
+        if (!parse_selector(PyTuple_GetItem(selectors, place), &self->hdus[place])) {
             return 0;
         }
-        self->hdus[place] = (hr_fits_selector){index, name, version};
     }
     return 1;
 }
@@ -85,9 +81,7 @@ static PyObject *results_to_python(PyObject *module, request *self, int succeede
     return list != NULL ? Py_BuildValue("NN", list, report_to_python(&self->report)) : NULL;
 }
 
-/* From _native.pyi's _Input, which must outlive the result. Its memoryview holds the bytes in
- * place.
- */
+/* From _native.pyi's _Input. That must outlive the result: its memoryview holds the bytes. */
 static int parse_input(PyObject *pair, void *parsed) {
     hr_fits_input *input = parsed;
     PyObject *contents = NULL;

@@ -175,6 +175,9 @@ typedef struct native_section {
     const hr_section *given; /* `value`, or NULL for None */
 } native_section;
 
+/* An "O&" converter from (index, name, version) to an hr_fits_selector, which borrows the name. */
+int parse_selector(PyObject *triple, void *selector);
+
 /* An "O&" converter from an index, as np.s_ gives it. */
 int parse_section(PyObject *index, void *section);
 
