@@ -4,6 +4,8 @@ import operator
 import re
 from typing import Any
 
+import numpy as np
+
 # In the extension a device is its CUDA ordinal, or this.
 CPU = -1
 
@@ -19,6 +21,12 @@ def integer(value: Any, name: str, lowest: int, highest: int = 2**63 - 1) -> int
         bound = f"at least {lowest}" if number < lowest else f"at most {highest}"
         raise ValueError(f"{name} must be {bound}, not {number}")
     return number
+
+
+def flag(value: object, name: str) -> bool:
+    if not isinstance(value, int | np.integer | np.bool_) or value not in (0, 1):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
 
 
 def device_name(device: int) -> str:

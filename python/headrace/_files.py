@@ -42,6 +42,12 @@ def source_of(path: Source) -> str | memoryview:
         raise TypeError(f"path must be a path or the bytes of a file, not {kind}") from None
 
 
+def absolute_path(path: str | os.PathLike[str]) -> str:
+    """For a file that may be opened later, or by a process in another folder."""
+    path = os.path.expanduser(os.fsdecode(path))
+    return path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
+
+
 def looks_like_a_name(path: Source) -> bool:
     return isinstance(path, bytes) and 0 < len(path) < _PATH_MAX and b"\0" not in path
 

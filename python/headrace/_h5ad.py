@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headrace import _native
-from headrace._arguments import CPU, device_number, stream_handle
+from headrace._arguments import CPU, device_number, flag, stream_handle
 from headrace._design import choose_groups
 from headrace._devices import call_on
-from headrace._files import ReadReport
+from headrace._files import ReadReport, absolute_path
 from headrace._labels import Labels, in_natural_order
 from headrace._progress import progress_bar
-from headrace._ranksum_request import Request, Tables, checked_options, flag
+from headrace._ranksum_request import Request, Tables, checked_options
 from headrace._ranksum_result import H5adReport, RankSumResult, changed_matrix, run_test
 
 # The values of hr_h5ad_raw and hr_h5ad_kind.
@@ -30,12 +30,6 @@ def checked_name(value: object, role: str) -> str:
     if not isinstance(value, str):
         raise TypeError(f"{role} must be a name, not {type(value).__name__}")
     return value
-
-
-def absolute_path(path: str | os.PathLike[str]) -> str:
-    """Absolute, since means and shares may be computed after a change of directory."""
-    path = os.path.expanduser(os.fsdecode(path))
-    return path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
 
 
 class File:

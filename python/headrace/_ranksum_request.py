@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from headrace._arguments import CPU, integer
+from headrace._arguments import CPU, flag, integer
 from headrace._borrow import borrow_input
 from headrace._design import Design
 from headrace._devices import call_on
@@ -49,12 +49,6 @@ def _choice(value: Any, name: str, choices: tuple[str, ...]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
     return str(value)
-
-
-def flag(value: object, name: str) -> bool:
-    if not isinstance(value, int | np.integer | np.bool_) or value not in (0, 1):
-        raise TypeError(f"{name} must be True or False, not {value!r}")
-    return bool(value)
 
 
 def _finite(value: object, name: str) -> float:

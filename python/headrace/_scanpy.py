@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from headrace._arguments import integer
+from headrace._arguments import flag, integer
 from headrace._design import Design, choose_groups, selection_mask, suggestion
 from headrace._matrix import refuse_lazy
 from headrace._ranksum import MatrixRunner
-from headrace._ranksum_request import Request, checked_options, flag
+from headrace._ranksum_request import Request, checked_options
 from headrace._ranksum_result import RankSumResult, run_test
 from headrace._transform import copy
 

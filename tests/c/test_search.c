@@ -231,13 +231,8 @@ static void several_pieces(hr_context *context) {
 }
 
 static void long_enough_for_threads(hr_context *context) {
-    test_case each = {.context = context, .dtype = HR_FLOAT64, .first.offset = 1};
-    each.length = HR_CACHED_BYTES / sizeof(double) + 77;
-    for (each.fill = 0; each.fill < TEST_FILL_COUNT; each.fill++) {
-        each.seed = test_random_next(&(test_random){each.fill});
-        find_case(&each);
-        pair_case(&each);
-    }
+    test_run_long_cases(context, find_case);
+    test_run_long_cases(context, pair_case);
 }
 
 static void past_32_bits(hr_context *context) {

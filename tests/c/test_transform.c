@@ -133,12 +133,7 @@ static void long_runs(hr_context *context) {
 }
 
 static void long_enough_for_threads(hr_context *context) {
-    test_case each = {.context = context, .dtype = HR_FLOAT64, .first.offset = 1};
-    each.length = HR_CACHED_BYTES / sizeof(double) + 77;
-    for (each.fill = 0; each.fill < TEST_FILL_COUNT; each.fill++) {
-        each.seed = test_random_next(&(test_random){each.fill});
-        check_case(&each);
-    }
+    test_run_long_cases(context, check_case);
 }
 
 static void past_32_bits(hr_context *context) {

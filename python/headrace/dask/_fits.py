@@ -13,10 +13,9 @@ from dask.array import Array, from_array
 from dask.utils import parse_bytes
 
 from headrace import _fits
-from headrace._arguments import CPU, integer
+from headrace._arguments import CPU, flag, integer
 from headrace._errors import UnsupportedError
-from headrace._h5ad import absolute_path
-from headrace._ranksum_request import flag
+from headrace._files import absolute_path
 from headrace.dask._worker import Resources
 
 

@@ -11,10 +11,12 @@ import dask
 from dask.array import Array
 from distributed import Client
 
+from headrace._arguments import flag
 from headrace._design import choose_groups
-from headrace._h5ad import File, absolute_path, checked_name, doubt_about, mask_of, opener
+from headrace._files import absolute_path
+from headrace._h5ad import File, checked_name, doubt_about, mask_of, opener
 from headrace._ranksum import labels_for
-from headrace._ranksum_request import Request, checked_options, flag
+from headrace._ranksum_request import Request, checked_options
 from headrace._ranksum_result import RankSumResult, run_test
 from headrace.dask._arrays import checked_shape, read_array
 from headrace.dask._cluster import Cluster
@@ -142,18 +144,23 @@ def ranksum(
     open_file = opener(layer, use_raw, follow_external)
     normalize = flag(normalize, "normalize")
     cluster = Cluster(client, resources, block_bytes, progress)
-    wanted = cells if isinstance(cells, Mapping) else {}
     files = genes = None
     if isinstance(X, Array):
-        of_files = {"layer": layer, "use_raw": use_raw, "gene_symbols": gene_symbols}
-        of_files |= {"normalize": normalize or None, "a dict for cells": wanted or None}  # type: ignore[dict-item]
-        of_files |= {"a name for labels": labels if isinstance(labels, str) else None}
-        if given := [name for name, value in of_files.items() if value is not None]:
-            raise TypeError(f"{given[0]} is for .h5ad files, not for an array")
+        for name, is_given in {
+            "layer": layer is not None,
+            "use_raw": use_raw is not None,
+            "gene_symbols": gene_symbols is not None,
+            "normalize": normalize,
+            "a dict for cells": isinstance(cells, Mapping),
+            "a name for labels": isinstance(labels, str),
+        }.items():
+            if is_given:
+                raise TypeError(f"{name} is for .h5ad files, not for an array")
         shape = checked_shape(X)
         log_base = math.e if log_base == "file" else log_base
         run = ClusterRunner(cluster, partial(read_array, X, cluster.resources))
     else:
+        wanted = cells if isinstance(cells, Mapping) else {}
         columns = [checked_name(key, "a key of cells") for key in wanted]
         columns += [labels] if isinstance(labels, str) else []
         symbols = None if gene_symbols is None else checked_name(gene_symbols, "gene_symbols")

@@ -2,6 +2,7 @@
 
 #include "context/context.h"
 #include "core/dtype.h"
+#include "ops/sweep.h"
 #include "support/check.h"
 #include "support/gpu.h"
 #include "support/random.h"
@@ -102,6 +103,15 @@ void test_run_cases(hr_context *context, const uint64_t *tile_bytes,
             self.current.dtype = (hr_dtype)dtype;
             run_type(&self, tile_bytes);
         }
+    }
+}
+
+void test_run_long_cases(hr_context *context, void (*check)(const test_case *)) {
+    test_case each = {.context = context, .dtype = HR_FLOAT64, .first.offset = 1};
+    each.length = HR_CACHED_BYTES / sizeof(double) + 77;
+    for (each.fill = 0; each.fill < TEST_FILL_COUNT; each.fill++) {
+        each.seed = test_random_next(&(test_random){each.fill});
+        check(&each);
     }
 }
 

@@ -47,6 +47,9 @@ typedef struct test_case {
 void test_run_cases(hr_context *context, const uint64_t *tile_bytes,
                     void (*check)(const test_case *));
 
+/* Calls `check` for each fill of float64, at a length that CPU threads share. */
+void test_run_long_cases(hr_context *context, void (*check)(const test_case *));
+
 /* Prints the case that a failure jumped out of, if there is one. */
 void test_name_failed_case(void);
 
