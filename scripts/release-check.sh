@@ -33,6 +33,23 @@ check_without_nvcc() {
     make test CUDA=0 BUILD="$BUILD/cpu-only"
 }
 
+# Eight threads read at once. The stand-in driver is the test build's, and is not instrumented.
+check_threads() {
+    local build tested program programs=(test_{fits_threads,fits_batch,hdf5,h5ad,source,context})
+    build=$(realpath -m "$BUILD/threads")
+    tested=$(realpath "$BUILD/test")
+    scripts/build.sh threads "headrace_python ${programs[*]}" -DHEADRACE_SANITIZE=thread \
+        -DHEADRACE_TESTS=ON -DHEADRACE_PYTHON=ON -DHEADRACE_KERNELS_FROM="$tested" \
+        -DCMAKE_BUILD_TYPE=RelWithDebInfo -DCMAKE_C_FLAGS_RELWITHDEBINFO="-O1 -g1"
+    # This runtime needs the addresses that a kernel without randomization gives.
+    local run=(setarch -R env TSAN_OPTIONS=halt_on_error=1 LD_LIBRARY_PATH="$tested/standin")
+    for program in "${programs[@]}"; do
+        "${run[@]}" "$build/bin/$program"
+    done
+    "${run[@]}" PYTHONPATH="$build/python" LD_PRELOAD="$(cc -print-file-name=libtsan.so)" \
+        .venv/bin/python -m pytest -qs tests/python/test_threads.py -k eight_threads
+}
+
 run_pytest() {
     local build
     build=$(realpath "$BUILD/test")
