@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_some("--workloads", "screen,atlas")
     add_some("--values", "log,counts")
     add_some("--codecs", "gzip,plain,lzf", "; the memory limit and the table take the first")
-    add_some("--limit-devices", "cpu,cuda", ", for the memory limit")
+    add_some("--limit-devices", "cpu,cuda", ", for the memory limit and for scaling")
     add("--scale", type=float, default=1, help="of the cells; times have targets only at 1")
     add("--peer-scale", type=float, default=0.25, help="the same for illico, h5py and Dask")
     add("--peer-threads", default="1,2,all", help="beside illico; by default %(default)s")
@@ -48,19 +48,22 @@ class CellSuite(Runner):
             self.say(f"wrote {line}")
         os.sync()  # so that no write-back runs beside a measurement
 
+    def folder(self, workload: str, scale: float, values: list[str], codecs: list[str]) -> Path:
+        """The files that are missing are written first."""
+        folder = self.args.data / f"{workload}-{scale:g}"
+        if not (folder / "shape.npy").exists():
+            self.generate("make_cells.py", workload, folder, f"--scale={scale}")
+        names = (f"{kind}-{codec}.h5ad" for kind, codec in product(values, codecs))
+        if not all((folder / name).exists() for name in names):
+            choice = f"--values={','.join(values)}", f"--codecs={','.join(codecs)}"
+            self.generate("make_h5ad.py", folder, *choice)
+        return folder
+
     def folders(
         self, scale: float, codecs: list[str], only: str = ""
     ) -> Iterator[tuple[str, Path]]:
-        """Each workload and its folder, with the files that are missing written first."""
         for workload in (name for name in self.args.workloads if name.startswith(only)):
-            folder = self.args.data / f"{workload}-{scale:g}"
-            if not (folder / "shape.npy").exists():
-                self.generate("make_cells.py", workload, folder, f"--scale={scale}")
-            files = product(self.args.values, codecs)
-            if not all((folder / f"{values}-{codec}.h5ad").exists() for values, codec in files):
-                choice = f"--values={','.join(self.args.values)}", f"--codecs={','.join(codecs)}"
-                self.generate("make_h5ad.py", folder, *choice)
-            yield workload, folder
+            yield workload, self.folder(workload, scale, self.args.values, codecs)
 
     def script(self, group: str, what: str, folder: Path, *options: str) -> None:
         """`what` is a script and its first argument. Later options override the usual ones."""

@@ -15,6 +15,7 @@ import time
 import zlib
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
+from itertools import product
 from pathlib import Path
 
 import fitsio
@@ -37,6 +38,7 @@ PARTS = (
     "cutouts",
     "codecs",
     *cell_suite.OTHER_PARTS,
+    "scaling",
 )
 DESCRIBE_DEVICES = """
 import headrace as hr, json
@@ -184,6 +186,18 @@ class Suite(cell_suite.CellSuite):
                     command = [self.program("memory"), device, path]
                     self.measure(f"memory.{layout}.{device}", command, crc32)
 
+    def run_scaling(self) -> None:
+        """The usual size is a hundredth of `screen`, times --scale."""
+        folders = {}
+        for size, share in (("x1", 0.01), ("x10", 0.1)):
+            scale = share * self.args.scale
+            folders[size] = self.folder("screen", scale, ["log"], ["plain", "gzip"])
+            self.generate("scaling.py", "inputs", folders[size])
+        for device, job, size in product(self.args.limit_devices, targets.SCALING_JOBS, folders):
+            command = [sys.executable, HERE / "scaling.py", job, folders[size]]
+            options = f"--device={device}", f"--runs={self.args.runs}"
+            self.measure(f"scaling.{job}.{device}.{size}", [*command, *options])
+
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -217,7 +231,8 @@ def main() -> int:
     for part in parts:
         getattr(suite, f"run_{part.replace('-', '_')}")()
 
-    rows = targets.rows(parts, suite.figures, cell_suite.targets(args))
+    chosen = cell_suite.targets(args) + targets.scaling_targets(args.limit_devices)
+    rows = targets.rows(parts, suite.figures, chosen)
     if args.json:
         figures = {name: asdict(figure) for name, figure in suite.figures.items()}
         result = {"schema_version": 1, "machine": machine, "figures": figures}

@@ -8,6 +8,8 @@ from make_large import LAYOUTS
 WORKLOADS = ("exposure", "quantized", "rawframe")
 LARGE_TILE_WORKLOADS = ("bigtile", "onetile")
 BATCH_WORKLOADS = {"exposure": 1.3, "quantized": 1.5, "rawframe": 1.5}  # times the transfer
+SCALING_COMMANDS = ("stats", "table")  # whose memory on a GPU is not watched
+SCALING_JOBS = ("read", "cutouts", "batch", "ranksum", "h5ad", "hdf5", *SCALING_COMMANDS)
 
 
 @dataclass(frozen=True)
@@ -166,6 +168,19 @@ def memory_targets() -> list[Target]:
         Target(f"memory.{layout}.{where}", at_most=most)
         for layout in LAYOUTS
         for where, most in (("cpu.host", 256), ("cuda.host", 256), ("cuda.device", 1024))
+    ]
+
+
+def scaling_targets(devices: list[str]) -> list[Target]:
+    """Ten times the size may cost twelve times as much, as it no longer fits the caches."""
+    return [
+        Target(
+            f"scaling.{job}.{device}.x10.{cost}", f"scaling.{job}.{device}.x1.{cost}", at_most=12
+        )
+        for device in devices
+        for job in SCALING_JOBS
+        for cost in ("time", "host", "device")
+        if cost != "device" or (device == "cuda" and job not in SCALING_COMMANDS)
     ]
 
 
