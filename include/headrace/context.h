@@ -52,7 +52,7 @@ typedef enum hr_simd {
 typedef struct hr_context_options {
     size_t struct_size;
     hr_device device;
-    int32_t threads;  /* default for calls; 0: one for each CPU that the process may use */
+    int32_t threads;  /* default for calls; 0: one for each CPU within affinity and quota */
     hr_simd max_simd; /* the highest level to use, if the CPU has it; results do not change */
     /* Copied. NULL: the context's own pools, which neither CUDA IPC nor peer GPUs can reach. */
     const hr_allocator *allocator;
