@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -12,6 +13,7 @@ static _Thread_local int depth;
 
 /* Under the lock: */
 static bool is_prepared;
+static bool has_failed;
 static H5E_auto2_t callers_printer;
 static void *callers_printer_data;
 
@@ -85,8 +87,17 @@ static herr_t keep_first(unsigned place, const H5E_error2_t *record, void *kept)
     return 0;
 }
 
+/* Libhdf5 1.10 leaks an object header that it fails to load. Its own exit handler, which runs after
+ * this one, would then print "infinite loop closing library". */
+static void silence_exit(void) {
+    (void)H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+}
+
 /* The stack's other records only repeat that each caller failed in turn. */
 static H5E_error2_t innermost_failure(void) {
+    if (!has_failed) {
+        has_failed = atexit(silence_exit) == 0;
+    }
     H5E_error2_t record = {.desc = "libhdf5 gives no reason"};
     (void)H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_first, &record);
     return record;

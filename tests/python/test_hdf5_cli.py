@@ -150,3 +150,12 @@ def test_a_missing_library_says_what_to_install(cli, programs, sample, tmp_path)
     search = f"{tmp_path}:{os.environ.get('LD_LIBRARY_PATH', '')}"
     result = cli("info", sample, status=2, env=os.environ | {"LD_LIBRARY_PATH": search})
     assert "apt-get install libhdf5-dev" in result.stderr
+
+
+def test_libhdf5_adds_nothing_at_exit_after_a_corrupt_header(cli, tmp_path):
+    data = bytearray(contents(lambda file: file.update(x=VALUES), libver=("v108", "v110")))
+    data[data.rindex(b"OHDR") + 20] ^= 1
+    (path := tmp_path / "corrupt.h5").write_bytes(data)
+    for arguments in (["info"], ["stats"], ["stats", "--dataset=x"]):
+        (line,) = cli(*arguments, path, status=2).stderr.splitlines()
+        assert "checksum" in line
