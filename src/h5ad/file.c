@@ -73,8 +73,9 @@ static hr_status open_numbers(hr_visit *visit, hr_node node, int32_t axes,
     visit->is_file_named = status != HR_OK;
     HR_TRY(status);
     const hr_hdf5_dataset *info = hr_h5_dataset_info(*dataset);
-    if (*info->problem != '\0') {
-        return HR_FAIL(visit->error, HR_ERROR_UNSUPPORTED, "%s: %s", node.path, info->problem);
+    const hr_status problem = hr_h5_dataset_check(*dataset, NULL);
+    if (problem != HR_OK) {
+        return HR_FAIL(visit->error, problem, "%s: %s", node.path, info->problem);
     }
     if (info->ndim != axes) {
         return HR_FAIL(visit->error, HR_ERROR_FORMAT, "%s has %" PRId32 " axes, not %" PRId32,

@@ -221,13 +221,18 @@ def test_a_section_of_a_huge_image_is_still_read(bombs):
         assert part.tolist() == [[0] * 5] * 3
 
 
-def test_the_number_of_tiles_is_limited():
+def test_the_number_of_tiles_is_limited(tmp_path):
     image = np.zeros((1, 1), "u1")
     with pytest.raises(hr.LimitError, match=r"more tiles than the limit of 2\^32"):
         hr.read_fits(tiled(image, ZNAXIS2=2**32 + 1, NAXIS2=2**32 + 1))
     source = contents(lambda file: file.create_dataset("x", (2**32 + 1,), "u1", chunks=(1,)))
     with pytest.raises(hr.LimitError, match=r"more than 2\^32 chunks"):
         hr.read_hdf5(source, "x")
+    with h5py.File(path := write_h5ad(tmp_path / "a.h5ad", image, [0]), "r+") as file:
+        del file["X"]
+        file.create_dataset("X", (2**17, 2**16), "u1", chunks=(1, 1))
+    with pytest.raises(hr.LimitError, match=r"X: it has more than 2\^32 chunks"):
+        hr.ranksum_h5ad(path, "group")
 
 
 def test_commands_do_not_inflate_what_they_cannot_hold_to_find_later_images(cli, bombs):
