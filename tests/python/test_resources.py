@@ -39,7 +39,8 @@ def test_a_file_that_shrinks_during_a_read_is_an_error(tmp_path):
             assert attempt < 2000, f"{name}: no cut was noticed"
             path.write_bytes(whole)
             delay = seconds * random.random() ** 3
-            cut = threading.Timer(delay, os.truncate, [path, random.integers(len(whole) // 2)])
+            kept = random.integers(3000, len(whole) // 2)  # a first header alone is a whole file
+            cut = threading.Timer(delay, os.truncate, [path, kept])
             cut.start()
             try:
                 reader.check(path, threads=2)
