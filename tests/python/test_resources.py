@@ -148,8 +148,12 @@ def test_ten_thousand_reads_leave_nothing_behind(small, tmp_path):
                 pass
 
     run(20 * len(reads))  # fills the caches of libhdf5, NumPy and malloc
-    before = holdings()
-    run(10_000)
-    grown = holdings() - before
-    # Each kind of read has run over 200 times, so a leak of one Python object in one would show.
-    assert (grown <= [2**23, 32 * 1024, 150, 0, 0]).all(), grown
+    # Each kind of read runs over 200 times in a series, so a leak of one Python object in one shows
+    # in every series. A thread that gets its first turn late fills its own caches in only one.
+    for _ in range(3):
+        before = holdings()
+        run(10_000)
+        grown = holdings() - before
+        if is_flat := (grown <= [2**23, 32 * 1024, 150, 0, 0]).all():
+            break
+    assert is_flat, grown
