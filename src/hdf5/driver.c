@@ -21,7 +21,7 @@ static hr_source *offered;   /* for the next open to take */
 static hr_h5_stored *sought; /* a read of raw data is only noted here */
 
 static void complain(const hr_error *error) {
-    (void)H5Epush2(H5E_DEFAULT, __FILE__, __func__, __LINE__, H5E_ERR_CLS, H5E_VFL, H5E_READERROR,
+    (void)H5Epush2(H5E_DEFAULT, "headrace", __func__, __LINE__, H5E_ERR_CLS, H5E_VFL, H5E_READERROR,
                    "%s", error->message);
 }
 
