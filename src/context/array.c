@@ -39,6 +39,14 @@ hr_status hr_call_new_array(const hr_call *call, hr_dtype dtype, int32_t ndim, c
     return HR_OK;
 }
 
+void hr_call_free_array(const hr_call *call, hr_array *array) {
+    if (array != NULL) {
+        hr_context_release(call->context, array->view.data, array->bytes, call->stream);
+        free(array);
+        hr_context_drop(call->context);
+    }
+}
+
 hr_status hr_array_create(hr_context *context, hr_dtype dtype, int32_t ndim, const int64_t *shape,
                           const hr_options *options, hr_array **array, hr_error *error) {
     HR_REQUIRE(array, error);

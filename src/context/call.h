@@ -53,4 +53,8 @@ HR_NODISCARD hr_status hr_call_allocate_host(const hr_call *call, size_t bytes, 
 HR_NODISCARD hr_status hr_call_new_array(const hr_call *call, hr_dtype dtype, int32_t ndim,
                                          const int64_t *shape, hr_array **array);
 
+/* hr_array_free_async within a call on the array's context. It need not enter the device again,
+ * which could fail and lose the memory. NULL is ignored. */
+void hr_call_free_array(const hr_call *call, hr_array *array);
+
 #endif

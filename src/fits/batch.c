@@ -62,7 +62,7 @@ hr_status hr_batch_run(const hr_batch_request *request, const hr_view *outs, hr_
     free(self.stacks);
     hr_crew_destroy(&self.crew);
     for (int64_t hdu = 0; status != HR_OK && arrays != NULL && hdu < batch->hdu_count; hdu++) {
-        hr_array_free_async(arrays[hdu], self.call.stream);
+        hr_call_free_array(&self.call, arrays[hdu]);
         arrays[hdu] = NULL;
     }
     hr_load_end_call(&self.call, status, NULL, &self.report, request->how.report);

@@ -52,8 +52,25 @@ static void read_entry(hr_fits_queue *queue, entry *next) {
     next->status = hr_batch_run(&request, NULL, next->images, &next->error);
 }
 
+/* Nothing else touches the list once the queue is stopping. */
+static void free_unpopped_images(const hr_fits_queue *queue, const hr_call *call) {
+    for (const entry *left = queue->oldest; left != NULL; left = left->next) {
+        for (size_t image = 0; image < image_count(queue); image++) {
+            hr_call_free_array(call, left->images[image]);
+        }
+    }
+    if (queue->lane != NULL) {
+        const hr_status ignored = hr_gpu_wait(call->context->gpu, call->stream, NULL);
+        (void)ignored;
+    }
+}
+
+/* The thread stays in the device from before its first read, so that it can always free what it has
+ * read. Entering only for that might fail. */
 static void *serve(void *opaque) {
     hr_fits_queue *queue = opaque;
+    hr_call stay;
+    bool has_entered = false;
     pthread_mutex_lock(&queue->lock);
     while (!atomic_load(&queue->stopping)) {
         entry *next = queue->unread;
@@ -62,12 +79,23 @@ static void *serve(void *opaque) {
             continue;
         }
         pthread_mutex_unlock(&queue->lock);
-        read_entry(queue, next);
+        if (!has_entered) {
+            next->status =
+                hr_call_begin(&stay, queue->request.context, &queue->request.options, &next->error);
+            has_entered = next->status == HR_OK;
+        }
+        if (has_entered) {
+            read_entry(queue, next);
+        }
         pthread_mutex_lock(&queue->lock);
         queue->unread = next->next;
         pthread_cond_broadcast(&queue->changed);
     }
     pthread_mutex_unlock(&queue->lock);
+    if (has_entered) {
+        free_unpopped_images(queue, &stay);
+        hr_call_end(&stay);
+    }
     return NULL;
 }
 
@@ -86,22 +114,13 @@ static hr_status take_stream(hr_fits_queue *queue, hr_error *error) {
     return status;
 }
 
-static void return_stream(hr_fits_queue *queue) {
-    const hr_gpu *gpu = queue->request.context->gpu;
-    if (queue->lane != NULL && hr_gpu_enter(gpu, NULL) == HR_OK) {
-        (void)gpu->driver->cuStreamSynchronize(queue->lane->stream);
-        hr_gpu_leave(gpu);
-    }
-    hr_lane_return(gpu, queue->lane);
-}
-
 static hr_status start(hr_fits_queue *queue, hr_error *error) {
     HR_TRY(take_stream(queue, error));
     queue->owner = getpid();
     pthread_mutex_init(&queue->lock, NULL);
     pthread_cond_init(&queue->changed, NULL);
     if (!hr_thread_start(&queue->thread, serve, queue)) {
-        return_stream(queue);
+        hr_lane_return(queue->request.context->gpu, queue->lane);
         return HR_FAIL(error, HR_ERROR_MEMORY, "cannot start a thread");
     }
     return HR_OK;
@@ -218,12 +237,9 @@ void hr_fits_queue_destroy(hr_fits_queue *queue) {
     while (queue->oldest != NULL) {
         entry *left = queue->oldest;
         queue->oldest = left->next;
-        for (size_t image = 0; image < image_count(queue); image++) {
-            hr_array_free_async(left->images[image], queue->request.options.stream);
-        }
         free(left);
     }
-    return_stream(queue);
+    hr_lane_return(queue->request.context->gpu, queue->lane);
     pthread_cond_destroy(&queue->changed);
     pthread_mutex_destroy(&queue->lock);
     free(queue);

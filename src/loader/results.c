@@ -25,8 +25,8 @@ hr_status hr_load_check_output(const hr_call *call, const hr_source *source, con
 
 void hr_load_end_call(const hr_call *call, hr_status status, hr_array **array,
                       const hr_read_report *report, hr_read_report *callers_report) {
-    if (status != HR_OK && array != NULL && *array != NULL) {
-        hr_array_free_async(*array, call->stream);
+    if (status != HR_OK && array != NULL) {
+        hr_call_free_array(call, *array);
         *array = NULL;
     }
     hr_call_end(call);

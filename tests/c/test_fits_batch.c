@@ -11,6 +11,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 static atomic_long live_blocks;
 static atomic_long until_refusal; /* the allocation that takes this to 0 fails */
@@ -218,6 +219,67 @@ static void any_driver_call_fails(void **state) {
     fail_everywhere(HR_DEVICE_CUDA, true);
 }
 
+static int cancel_last_and_arm(void *nth, uint64_t done, uint64_t total) {
+    if (total == 0 || done < total) {
+        return 0;
+    }
+    test_need_standin().fail_call(STANDIN_ANY_CALL, *(const uint64_t *)nth);
+    return 1;
+}
+
+/* The ways to give up pixels that are already read. Each makes the nth driver call from then fail.
+ */
+static void cancel_batch(hr_context *context, const hr_options *options) {
+    const hr_fits_batch batch = batch_of(inputs, 1);
+    hr_array *stacks[CHOSEN];
+    assert_int_equal(hr_fits_read_batch(context, &batch, &raw, options, stacks, NULL),
+                     HR_ERROR_CANCELLED);
+}
+
+static void cancel_image(hr_context *context, const hr_options *options) {
+    hr_fits *file = NULL;
+    hr_array *image = NULL;
+    hr_error error;
+    assert_ok(hr_fits_open_memory(sample.data, sample.size, NULL, &file, &error), error);
+    assert_int_equal(hr_fits_read(context, file, 1, &raw, options, &image, NULL),
+                     HR_ERROR_CANCELLED);
+    hr_fits_close(file);
+}
+
+static void abandon_queue(hr_context *context, const hr_options *options) {
+    hr_fits_queue *queue = NULL;
+    hr_error error;
+    assert_ok(hr_fits_queue_create(context, chosen, CHOSEN, &raw, NULL, &queue, &error), error);
+    assert_ok(hr_fits_queue_push(queue, &inputs[0], &error), error);
+    /* On a busy machine the read may be cancelled instead, which must leak nothing either. */
+    (void)nanosleep(&(struct timespec){.tv_nsec = 100000000}, NULL);
+    (void)options->progress(options->progress_data, 1, 1);
+    hr_fits_queue_destroy(queue);
+}
+
+static void a_driver_call_fails_while_giving_up(void **state) {
+    (void)state;
+    const test_standin standin = test_need_standin();
+    void (*const give_up[])(hr_context *, const hr_options *) = {cancel_batch, cancel_image,
+                                                                 abandon_queue};
+    for (size_t how = 0; how < HR_COUNT_OF(give_up); how++) {
+        bool struck = true;
+        for (uint64_t nth = 1; struck; nth++) {
+            const standin_counts before = test_standin_counts();
+            hr_context *context = test_context_on(HR_DEVICE_CUDA);
+            give_up[how](context, &(hr_options){.struct_size = sizeof(hr_options),
+                                                .progress = cancel_last_and_arm,
+                                                .progress_data = &nth});
+            standin.fail_call(STANDIN_ANY_CALL, 0);
+            struck = test_standin_counts().injected_faults > before.injected_faults;
+            assert_int_equal(hr_context_wait(context, NULL, NULL), HR_OK);
+            assert_int_equal(test_standin_counts().pending_work, 0);
+            hr_context_destroy(context);
+            test_assert_same_objects(before);
+        }
+    }
+}
+
 static void a_batch_can_be_cancelled_at_any_report(hr_context *context) {
     const hr_fits_batch batch = batch_of(inputs, FILES);
     for (uint64_t nth = 1;; nth++) {
@@ -295,6 +357,7 @@ int main(void) {
         cmocka_unit_test(host_memory_runs_out_for_the_cpu),
         cmocka_unit_test(host_memory_runs_out_for_a_gpu),
         cmocka_unit_test(any_driver_call_fails),
+        cmocka_unit_test(a_driver_call_fails_while_giving_up),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }
