@@ -328,8 +328,8 @@ def test_a_failure_of_paths_keeps_no_image_until_a_collection(files):
         gc.enable()
 
 
-def thread_count():
-    return len(os.listdir("/proc/self/task"))
+def threads():
+    return set(os.listdir("/proc/self/task"))
 
 
 @pytest.mark.parametrize("function", [hr.read_fits_batch, hr.iter_fits])
@@ -337,7 +337,7 @@ def test_a_signal_stops_the_reads(long_file, function):
     def ring(*_):
         raise KeyboardInterrupt
 
-    before = thread_count()
+    before = threads()
     handler = signal.signal(signal.SIGALRM, ring)
     signal.setitimer(signal.ITIMER_REAL, 0.02)
     try:
@@ -348,18 +348,18 @@ def test_a_signal_stops_the_reads(long_file, function):
     assert ends_with_threads(before)
 
 
-def ends_with_threads(count):
+def ends_with_threads(before):
     """A thread stays listed for a moment after it has been joined."""
     deadline = time.monotonic() + 10
-    while thread_count() > count and time.monotonic() < deadline:
+    while threads() - before and time.monotonic() < deadline:
         time.sleep(0.01)
-    return thread_count() <= count
+    return threads() <= before
 
 
 def test_leaving_early_ends_the_thread(files, long_file):
-    before = thread_count()
+    before = threads()
     for _ in hr.iter_fits([files[0], *[long_file] * 2000], prefetch=2000, threads=1):
-        assert thread_count() == before + 1
+        assert len(threads() - before) == 1
         break
     assert ends_with_threads(before)
 
