@@ -18,4 +18,9 @@ HR_INLINE void hr_prefetch(uintptr_t start, uint64_t bytes) {
     }
 }
 
+/* For one of many streams that are written in turn. */
+HR_INLINE void hr_prefetch_next_line(const void *written) {
+    __builtin_prefetch((const void *)((uintptr_t)written + HR_CACHE_LINE_BYTES), 1);
+}
+
 #endif

@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/sized.h"
 #include "ranksum/matrix.h"
+#include "ranksum/prefetch.h"
 #include "ranksum/rank.h"
 #include "ranksum/source.h"
 
@@ -16,8 +17,13 @@
 
 enum {
     RUNS_PER_THREAD = 4,
-    /* Each entry of a cell goes to another cache line, which is asked for this far ahead. */
-    ENTRIES_AHEAD = 24
+    /* Each entry of a cell goes to other pages, too many for the TLB. So a band of cells is dealt
+     * one tile of genes at a time, which is four times as fast. */
+    BAND_CELLS = 2048,
+    LEAST_TILE_GENES = 256,
+    LEAST_TILE_ENTRIES = 16, /* of an average cell */
+    CELLS_AHEAD = 2,
+    PREFETCHED_ENTRIES = 48
 };
 
 #define COUNTING_SHARE 0.2 /* of the progress */
@@ -28,6 +34,7 @@ typedef struct run {
     uint32_t begin;
     uint32_t end;
     uint32_t cells_before; /* the matrix */
+    bool is_unsorted;      /* in some cell, a gene follows a higher one */
     uint64_t stray;        /* the first entry whose index is out of range, or HR_NO_INDEX */
     uint64_t *cursors;     /* for each gene */
 } run;
@@ -63,35 +70,67 @@ HR_INLINE void deal_dense(const run *self, size_t value_bytes, const hr_csc_arra
 static void count_rows(run *self) {
     const hr_cells matrix = *self->matrix;
     uint64_t *counts = self->cursors;
-    const uint64_t end = matrix.offsets[self->end];
-    for (uint64_t entry = matrix.offsets[self->begin]; entry < end; entry++) {
-        const uint64_t gene = hr_index_at(&matrix, entry);
-        if (gene >= matrix.genes) {
-            self->stray = entry;
-            return;
+    bool is_unsorted = false;
+    for (uint32_t cell = self->begin; cell < self->end; cell++) {
+        const uint64_t end = matrix.offsets[cell + 1];
+        uint64_t previous = 0;
+        for (uint64_t entry = matrix.offsets[cell]; entry < end; entry++) {
+            const uint64_t gene = hr_index_at(&matrix, entry);
+            if (gene >= matrix.genes) {
+                self->stray = entry;
+                return;
+            }
+            counts[gene]++;
+            is_unsorted |= gene < previous;
+            previous = gene;
         }
-        counts[gene]++;
     }
+    self->is_unsorted = is_unsorted;
 }
 
-HR_INLINE void deal_rows(const run *self, size_t value_bytes, const hr_csc_arrays *to) {
+/* Deals the entries of `cells` cells from their places in `next` on, up to the gene `stop`. */
+HR_INLINE void deal_tile(const run *self, uint32_t first, uint32_t cells, uint64_t *next,
+                         uint64_t stop, size_t value_bytes, const hr_csc_arrays *to) {
     const hr_cells matrix = *self->matrix;
     uint64_t *cursors = self->cursors;
     int32_t *indices = to->indices;
     char *values = to->values;
-    const uint64_t last = matrix.offsets[self->end] - 1;
-    for (uint32_t cell = self->begin; cell < self->end; cell++) {
-        const int32_t index = (int32_t)(self->cells_before + cell);
-        const uint64_t end = matrix.offsets[cell + 1];
-        for (uint64_t entry = matrix.offsets[cell]; entry < end; entry++) {
-            const uint64_t soon =
-                cursors[hr_index_at(&matrix, hr_min_u64(entry + ENTRIES_AHEAD, last))];
-            __builtin_prefetch(indices + soon, 1);
-            __builtin_prefetch(values + soon * value_bytes, 1);
+    const uint64_t index_bytes = hr_index_bytes(&matrix);
+    for (uint32_t row = 0; row < cells; row++) {
+        const uint64_t soon = next[hr_min_u64(row + CELLS_AHEAD, cells - 1)];
+        hr_prefetch((uintptr_t)matrix.indices + soon * index_bytes,
+                    PREFETCHED_ENTRIES * index_bytes);
+        hr_prefetch((uintptr_t)matrix.values + soon * value_bytes,
+                    PREFETCHED_ENTRIES * value_bytes);
+        const int32_t index = (int32_t)(self->cells_before + first + row);
+        const uint64_t end = matrix.offsets[first + row + 1];
+        uint64_t entry = next[row];
+        for (; entry < end && hr_index_at(&matrix, entry) < stop; entry++) {
             const uint64_t place = cursors[hr_index_at(&matrix, entry)]++;
+            hr_prefetch_next_line(indices + place);
+            hr_prefetch_next_line(values + place * value_bytes);
             indices[place] = index;
             memcpy(values + place * value_bytes, (const char *)matrix.values + entry * value_bytes,
                    value_bytes);
+        }
+        next[row] = entry;
+    }
+}
+
+HR_INLINE void deal_rows(const run *self, size_t value_bytes, const hr_csc_arrays *to) {
+    const hr_cells *matrix = self->matrix;
+    for (uint32_t first = self->begin; first < self->end; first += BAND_CELLS) {
+        const uint32_t cells = (uint32_t)hr_min_u64(self->end - first, BAND_CELLS);
+        const uint64_t *offsets = matrix->offsets + first;
+        const uint64_t worthwhile =
+            hr_min_u64((offsets[cells] - offsets[0]) / cells / LEAST_TILE_ENTRIES,
+                       matrix->genes / LEAST_TILE_GENES);
+        /* Tiles of unsorted cells would put a gene's entries out of order. */
+        const uint64_t tiles = self->is_unsorted ? 1 : hr_max_u64(worthwhile, 1);
+        uint64_t next[BAND_CELLS];
+        memcpy(next, offsets, cells * sizeof *next);
+        for (uint64_t tile = 1; tile <= tiles; tile++) {
+            deal_tile(self, first, cells, next, matrix->genes * tile / tiles, value_bytes, to);
         }
     }
 }

@@ -1,9 +1,11 @@
 /* What lets processes share a test: stacking matrices, and finishing tables. */
 #include "support/check.h"
 #include "support/gpu.h"
+#include "support/random.h"
 
 #include <headrace/ranksum.h>
 
+#include <stdlib.h>
 #include <string.h>
 
 static const hr_device host = {HR_DEVICE_CPU, 0};
@@ -70,6 +72,68 @@ static void formats_stack_with_their_entries_in_order(hr_context *context) {
     }
 }
 
+enum {
+    MANY_CELLS = 9001, /* two bands for each of one thread's runs */
+    MANY_GENES = 1100,
+    MOST_ENTRIES = MANY_CELLS * MANY_GENES / 4
+};
+
+/* Each value is its own place, so a gene's entries are in order if its values rise. */
+typedef struct numbered_rows {
+    int32_t values[MOST_ENTRIES];
+    int32_t genes[MOST_ENTRIES];
+    int32_t starts[MANY_CELLS + 1];
+    int32_t stacked_values[MOST_ENTRIES];
+    int32_t stacked_cells[MOST_ENTRIES];
+    int64_t stacked_starts[MANY_GENES + 1];
+} numbered_rows;
+
+static void check_stacking(hr_context *context, numbered_rows *rows, int32_t threads) {
+    const int64_t entries = rows->starts[MANY_CELLS];
+    const hr_view views[] = {{rows->values, host, HR_INT32, 1, &entries, NULL},
+                             {rows->genes, host, HR_INT32, 1, &entries, NULL},
+                             {rows->starts, host, HR_INT32, 1, &(int64_t){MANY_CELLS + 1}, NULL}};
+    const hr_matrix matrix = {sizeof matrix, HR_MATRIX_CSR, MANY_CELLS, MANY_GENES,
+                              views,         views + 1,     views + 2};
+    const hr_csc_arrays arrays = {sizeof arrays, (uint64_t)entries, rows->stacked_values,
+                                  rows->stacked_cells, rows->stacked_starts};
+    const hr_options options = {.struct_size = sizeof options, .threads = threads};
+    memset(rows->stacked_values, -1, sizeof rows->stacked_values);
+    hr_error error;
+    assert_ok(hr_matrix_stack(context, &matrix, 1, &options, &arrays, &error), error);
+    assert_true(arrays.indptr[0] == 0 && arrays.indptr[MANY_GENES] == entries);
+    for (int32_t gene = 0; gene < MANY_GENES; gene++) {
+        int32_t previous = -1;
+        for (int64_t at = arrays.indptr[gene]; at < arrays.indptr[gene + 1]; at++) {
+            const int32_t entry = rows->stacked_values[at];
+            const int32_t *start = rows->starts + rows->stacked_cells[at];
+            assert_true(entry > previous && rows->genes[entry] == gene);
+            assert_true(start[0] <= entry && entry < start[1]);
+            previous = entry;
+        }
+    }
+}
+
+static void many_rows_keep_their_order_sorted_or_not(hr_context *context) {
+    numbered_rows *rows = calloc(1, sizeof *rows);
+    test_random random = {1};
+    int32_t entry = 0;
+    for (int32_t cell = 0; cell < MANY_CELLS; cell++) {
+        /* Some cells are empty, and a step of 0 repeats a gene. */
+        for (int32_t gene = cell % 50 == 7 ? MANY_GENES : cell % 3; gene < MANY_GENES; entry++) {
+            rows->values[entry] = entry;
+            rows->genes[entry] = gene;
+            gene += (int32_t)test_random_below(&random, 20);
+        }
+        rows->starts[cell + 1] = entry;
+    }
+    check_stacking(context, rows, 1);
+    check_stacking(context, rows, 3);
+    rows->genes[rows->starts[100]] = MANY_GENES - 1;
+    check_stacking(context, rows, 1);
+    free(rows);
+}
+
 static void assert_refused(hr_context *context, sample *self, hr_status status, const char *text) {
     hr_error error;
     assert_int_equal(hr_matrix_stack(context, self->parts, 3, NULL, &self->arrays, &error), status);
@@ -130,6 +194,7 @@ static void rows_are_adjusted_over_clean_genes_before_the_top_are_chosen(hr_cont
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_ON_BOTH(formats_stack_with_their_entries_in_order),
+        TEST_ON_CPU(many_rows_keep_their_order_sorted_or_not),
         TEST_ON_CPU(bad_stacks_are_refused),
         TEST_ON_BOTH(rows_are_adjusted_over_clean_genes_before_the_top_are_chosen),
     };
