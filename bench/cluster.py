@@ -51,6 +51,7 @@ def timed(name: str, client: distributed.Client, call: Any, note: str) -> Any:
     def processor_seconds() -> float:
         return time.process_time() + sum(client.run(time.process_time).values())
 
+    call()  # or only the second cluster would find its pages lately used, and cheap to touch
     before, start = processor_seconds(), time.perf_counter()
     result = call()
     spent = time.perf_counter() - start

@@ -84,8 +84,8 @@ def measure_h5py(cells: Cells, args: argparse.Namespace) -> None:
 
     name, ours = f"{cells.values}.read", partial(read_hdf5, cells, threads=1)
     print(f"# h5py {h5py.__version__}")
-    time_series(f"{name}.peer", read_with_h5py, array_checker(cells), args.runs, warm_up=False)
-    time_series(name, ours, array_checker(cells), args.runs, warm_up=False)
+    time_series(f"{name}.peer", read_with_h5py, array_checker(cells), args.runs)
+    time_series(name, ours, array_checker(cells), args.runs)
 
 
 def measure_illico(cells: Cells, args: argparse.Namespace) -> None:

@@ -208,7 +208,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--json", type=Path, help="also write every figure to this file")
     add("--dtypes", default="float32", help="element types for stats, with commas between")
     add("--large-gb", type=float, default=3, help="decoded size of the files for memory")
-    add("--timeout", type=float, default=120, help="seconds that one measurement may take")
+    add("--timeout", type=float, default=180, help="seconds that one measurement may take")
     cell_suite.add_arguments(parser)
     args = parser.parse_args()
     args.only = args.only.split(",")
