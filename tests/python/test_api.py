@@ -25,6 +25,7 @@ from astropy.utils.masked import Masked
 
 import headrace as hr
 from fits_files import BLOCK, assert_same, noise, plain, read
+from processes import alarm
 
 DTYPES = ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8"]
 
@@ -338,14 +339,8 @@ def test_a_signal_stops_a_long_way_through_gzip(function):
         if next(alarms) == 10:
             raise KeyboardInterrupt
 
-    handler = signal.signal(signal.SIGALRM, stop_at_the_tenth)
-    signal.setitimer(signal.ITIMER_REAL, 0.03, 0.03)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            function(contents)
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, handler)
+    with pytest.raises(KeyboardInterrupt), alarm(0.03, stop_at_the_tenth, repeats=True):
+        function(contents)
 
 
 def test_out_may_touch_but_not_overlap_the_source():

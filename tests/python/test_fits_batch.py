@@ -7,7 +7,6 @@ import importlib.util
 import itertools
 import os
 import resource
-import signal
 import subprocess
 import sys
 import time
@@ -21,6 +20,7 @@ from astropy.io import fits
 
 import headrace as hr
 from fits_files import assert_same, gzip_1, noise, plain, table, tiled
+from processes import alarm, open_files
 
 HDUS = ["SCI", 2, ("VAR", 1)]
 CODECS = ["GZIP_2", "RICE_1", None, "GZIP_1", "HCOMPRESS_1"]
@@ -246,7 +246,7 @@ def test_thousands_of_files_need_few_descriptors(tmp_path, device):
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
     assert_same(host(stack), images[order])
-    assert device != "cpu" or len(os.listdir("/proc/self/fd")) == open_before
+    assert not open_files(tmp_path)
 
 
 @pytest.mark.parametrize("prefetch", [0, 50])
@@ -334,17 +334,9 @@ def threads():
 
 @pytest.mark.parametrize("function", [hr.read_fits_batch, hr.iter_fits])
 def test_a_signal_stops_the_reads(long_file, function):
-    def ring(*_):
-        raise KeyboardInterrupt
-
     before = threads()
-    handler = signal.signal(signal.SIGALRM, ring)
-    signal.setitimer(signal.ITIMER_REAL, 0.02)
-    try:
-        with pytest.raises(KeyboardInterrupt):  # whole, these would take minutes
-            list(function([long_file] * 2000, section=np.s_[:, :1], threads=1))
-    finally:
-        signal.signal(signal.SIGALRM, handler)
+    with pytest.raises(KeyboardInterrupt), alarm(0.02):  # whole, these would take minutes
+        list(function([long_file] * 2000, section=np.s_[:, :1], threads=1))
     assert ends_with_threads(before)
 
 

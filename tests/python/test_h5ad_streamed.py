@@ -2,14 +2,12 @@
 
 import ctypes
 import io
-import os
 import resource
 import signal
 import subprocess
 import sys
 import time
 import zlib
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -19,6 +17,7 @@ from scipy import sparse
 import headrace as hr
 from h5ad_files import FORMS, TIGHT, untidy, write_h5ad, write_matrix
 from headrace._progress import progress_bar
+from processes import alarm, open_files
 from ranks import assert_agrees, assert_same, counts, expected
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*looks? like raw counts")
@@ -45,17 +44,12 @@ def write(folder, x, storage):
     return write_h5ad(folder / "x.h5ad", x, LABELS, **options)
 
 
-def spill_files(folder, process="self"):
-    links = map(os.path.realpath, Path(f"/proc/{process}/fd").iterdir())
-    return [link for link in links if link.startswith(f"{folder}/")]
-
-
 @pytest.fixture
 def scratch(tmp_path):
     """A temp_dir, in which nothing may be left."""
     (folder := tmp_path.resolve() / "scratch").mkdir()
     yield folder
-    assert not [*folder.iterdir(), *spill_files(folder)]
+    assert not [*folder.iterdir(), *open_files(folder)]
 
 
 @pytest.mark.parametrize("storage", STORAGES)
@@ -256,19 +250,13 @@ def endless(tmp_path):
 def test_ctrl_c_stops_it_after_a_progress_bar(endless, scratch, capsys):
     def stop_once_shown(*_):
         if " left" in capsys.readouterr().err:
-            assert spill_files(scratch)
+            assert open_files(scratch)
             raise KeyboardInterrupt
 
-    previous = signal.signal(signal.SIGALRM, stop_once_shown)
-    try:
-        signal.setitimer(signal.ITIMER_REAL, 0.1, 0.1)
-        with pytest.raises(KeyboardInterrupt):
-            hr.ranksum_h5ad(
-                endless, "group", memory_limit=64 * MIB, temp_dir=scratch, progress=True, threads=1
-            )
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
+    with pytest.raises(KeyboardInterrupt), alarm(0.1, stop_once_shown, repeats=True):
+        hr.ranksum_h5ad(
+            endless, "group", memory_limit=64 * MIB, temp_dir=scratch, progress=True, threads=1
+        )
     assert capsys.readouterr().err.isspace()
 
 
@@ -288,7 +276,7 @@ def test_a_killed_process_leaves_no_file(endless, scratch):
     )
     with subprocess.Popen([sys.executable, "-c", script, endless, scratch]) as process:
         try:
-            while not spill_files(scratch, process.pid):
+            while not open_files(scratch, process.pid):
                 assert process.poll() is None
                 time.sleep(0.01)
         finally:

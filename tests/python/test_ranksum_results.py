@@ -2,7 +2,6 @@
 
 import copy
 import pickle
-import signal
 import subprocess
 import sys
 import weakref
@@ -14,6 +13,7 @@ import pytest
 from scipy import sparse
 
 import headrace as hr
+from processes import alarm
 from ranks import (
     DEFAULTS,
     EXTRAS,
@@ -165,12 +165,6 @@ def test_ctrl_c_stops_a_test():
     """The whole of it would take many minutes."""
     column = np.random.default_rng(0).random((100_000, 1), "f4")
     x, labels = np.broadcast_to(column, (100_000, 1_000_000)), np.arange(100_000) % 2
-    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    try:
-        signal.setitimer(signal.ITIMER_REAL, 0.2)
-        with pytest.raises(KeyboardInterrupt):
-            hr.ranksum(x, labels, memory_limit=2**27)
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, previous)
+    with pytest.raises(KeyboardInterrupt), alarm(0.2):
+        hr.ranksum(x, labels, memory_limit=2**27)
     check(X, LABELS)
