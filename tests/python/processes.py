@@ -1,9 +1,16 @@
 """Watching and interrupting a process, whatever else it is doing at the time."""
 
+import gc
 import os
 import signal
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+
+def settled_descriptor_count():
+    """To compare a later count with: what earlier tests left as garbage is closed first."""
+    gc.collect()
+    return len(os.listdir("/proc/self/fd"))
 
 
 def open_files(folder, process="self"):

@@ -20,7 +20,7 @@ from astropy.io import fits
 
 import headrace as hr
 from fits_files import assert_same, gzip_1, noise, plain, table, tiled
-from processes import alarm, open_files
+from processes import alarm, open_files, settled_descriptor_count
 
 HDUS = ["SCI", 2, ("VAR", 1)]
 CODECS = ["GZIP_2", "RICE_1", None, "GZIP_1", "HCOMPRESS_1"]
@@ -239,13 +239,14 @@ def test_thousands_of_files_need_few_descriptors(tmp_path, device):
         (tmp_path / f"{place}.fits").write_bytes(plain(image))
     order = np.random.default_rng(0).integers(7, size=3000 if device == "cpu" else 20)
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    open_before = len(os.listdir("/proc/self/fd"))
+    open_before = settled_descriptor_count()
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(64, 2 * open_before), limits[1]))
     try:
         stack = hr.read_fits_batch([tmp_path / f"{place}.fits" for place in order], device=device)
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
     assert_same(host(stack), images[order])
+    assert device != "cpu" or len(os.listdir("/proc/self/fd")) == open_before
     assert not open_files(tmp_path)
 
 

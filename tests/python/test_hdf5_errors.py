@@ -14,7 +14,7 @@ import pytest
 import headrace as hr
 from fits_files import assert_same, noise, plain
 from hdf5_files import GZIP, LZF, check, compressible, contents, holding, opened, read
-from processes import open_files
+from processes import settled_descriptor_count
 
 VALUES = compressible((6, 50), "i4")
 
@@ -237,6 +237,7 @@ def test_another_file_that_is_missing(refused, linking, name, missing):
 
 
 def test_no_file_stays_open(linking):
+    before = settled_descriptor_count()
     for name in ("link", "virtual"):
         read(linking, name, follow_external=True)
     with pytest.raises(hr.NotFoundError):
@@ -244,4 +245,4 @@ def test_no_file_stays_open(linking):
     linking.write_bytes(linking.read_bytes()[:-1])
     with pytest.raises(hr.FormatError):
         read(linking)
-    assert not open_files(linking.parent)
+    assert len(os.listdir("/proc/self/fd")) == before
