@@ -75,19 +75,26 @@ def write(path: Path, cells: Cells, rows: int, codec: str, pool: Executor) -> No
         matrix.create_dataset("indptr", data=indptr[: rows + 1], **options)
 
 
-def describe(path: Path) -> dict[str, Any]:
-    """Every object with its attributes and storage, and the chunks of the matrix."""
-    found = {}
+def describe(path: Path) -> tuple[dict[str, Any], np.ndarray]:
+    """Every object with its attributes and storage, the matrix's chunks, and their sizes.
+
+    LZF's hash table starts with whatever memory held, so its chunks vary by a few bytes.
+    """
+    found, sizes = {}, {}
 
     def note(name: str, item: h5py.Group | h5py.Dataset) -> None:
         found[name] = [repr(dict(item.attrs))]
         if isinstance(item, h5py.Dataset):
             found[name] += [item.dtype, item.shape, item.maxshape, item.chunks, item._filters]
-            found[name] += stored_chunks(item) if name.startswith("X/") else []
+        if name.startswith("X/"):
+            chunks = stored_chunks(item)
+            sizes[name] = [len(stored) for _, stored in chunks]
+            found[name] += [item[:].tobytes(), [mask for mask, _ in chunks]]
+            found[name] += chunks if item.compression != "lzf" else []
 
     with h5py.File(path) as file:
         file.visititems(note)
-    return found
+    return found, np.concatenate(list(sizes.values()))
 
 
 def compare_with_anndata(cells: Cells, codec: str, pool: Executor) -> None:
@@ -100,7 +107,8 @@ def compare_with_anndata(cells: Cells, codec: str, pool: Executor) -> None:
         ours, theirs = Path(folder, "ours.h5ad"), Path(folder, "theirs.h5ad")
         write(ours, cells, rows, codec, pool)
         adata.write_h5ad(theirs, compression=COMPRESSION[codec])
-        if describe(ours) != describe(theirs):
+        (layout, sizes), (their_layout, their_sizes) = describe(ours), describe(theirs)
+        if layout != their_layout or not np.allclose(sizes, their_sizes, rtol=0.01):
             sys.exit(f"this anndata lays out a {codec} file in another way")
 
 
