@@ -15,6 +15,10 @@
 #define USUAL_BATCH_SLOTS 4
 #define MOST_BATCH_SLOTS 16
 #define BYTES_FOR_SLOT (64 * HR_MIB)
+/* With so many, a line has moved on from its core to the shared cache by the time that the bus asks
+ * for it, and spares memory both a write and a read. With fewer, it is faster to bypass the caches.
+ */
+#define LEAST_CACHED_SLOTS 8
 #define SHARE_BYTES (128 * HR_KIB) /* a usual batch has four for each of 16 threads */
 #define BOUNCE_BYTES (8 * HR_KIB)  /* stays in the L1 cache */
 #define MADE_BYTES 256             /* so few that a maker's loads overlap the stores */
@@ -48,8 +52,25 @@ static uint64_t batch_end(const transfer *self, uint64_t start) {
     return hr_min_u64(start + self->batch_slots * HR_SLOT_BYTES, self->bytes);
 }
 
-/* False if the maker gives up. */
-static bool pack(const transfer *self, uint64_t start, uint64_t bytes, uint8_t *pinned) {
+/* These two return false if the maker gives up. */
+
+static bool pack_cached(const transfer *self, uint64_t start, uint64_t bytes, uint8_t *pinned) {
+    const hr_upload_maker *maker = self->maker;
+    if (maker == NULL) {
+        const uint64_t size = self->host.element_bytes;
+        hr_flat_gather(&self->host, start / size, bytes / size, pinned);
+        return true;
+    }
+    for (uint64_t done = 0; done < bytes; done += MADE_BYTES) {
+        if (!maker->make(maker->state, start + done, hr_min_u64(MADE_BYTES, bytes - done),
+                         pinned + done)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool pack_uncached(const transfer *self, uint64_t start, uint64_t bytes, uint8_t *pinned) {
     const hr_simd simd = self->call->context->simd;
     const hr_upload_maker *maker = self->maker;
     uint64_t done = 0;
@@ -82,7 +103,9 @@ static bool move_share(void *shared, uint64_t task, int32_t worker) {
         hr_flat_scatter(&self->host, start / size, bytes / size, pinned);
         return true;
     }
-    const bool is_packed = pack(self, start, bytes, pinned);
+    const bool is_packed = self->batch_slots >= LEAST_CACHED_SLOTS
+                               ? pack_cached(self, start, bytes, pinned)
+                               : pack_uncached(self, start, bytes, pinned);
     hr_uncached_fence();
     if (!is_packed) {
         atomic_store(&self->maker_gave_up, true);
