@@ -38,6 +38,7 @@ typedef struct sort_plan {
     hr_sort_census census;
     hr_sort_list_params list; /* without offsets, only `items` and `block_capacity` are set */
     hr_sort_sweep_params sweep;
+    void *lent_keys;
     void *spare_keys;
     void *spare_values;
     size_t zero_bytes; /* at the start of the scratch */
@@ -206,7 +207,9 @@ static size_t lay_out(sort_plan *plan, char *scratch) {
             hr_sort_carve(scratch, &used, census->segments[size_class] * sizeof(uint64_t));
     }
     if (needs_spare(plan, route->keys, route->sorted_keys)) {
-        plan->spare_keys = hr_sort_carve(scratch, &used, plan->list.items * plan->key_bytes);
+        plan->spare_keys = plan->lent_keys != NULL
+                               ? plan->lent_keys
+                               : hr_sort_carve(scratch, &used, plan->list.items * plan->key_bytes);
     }
     if (needs_spare(plan, route->values, route->sorted_values)) {
         plan->spare_values = hr_sort_carve(scratch, &used, plan->list.items * route->value_bytes);
@@ -299,7 +302,8 @@ hr_status hr_sort_cuda(const hr_call *call, const hr_sort_job *job) {
                                 job->value_bytes, hr_sort_order_of(job)},
                       .key_bytes = key_bytes,
                       .memory_in_use = job->memory_in_use,
-                      .list = {.segments = job->segments, .items = job->count}};
+                      .list = {.segments = job->segments, .items = job->count},
+                      .lent_keys = job->spare_keys};
     plan.list.block_capacity = block_capacity(&plan);
     if (job->segments.offsets != NULL) {
         return with_scratch(&plan, sizeof plan.census + upload_bytes(&job->segments),

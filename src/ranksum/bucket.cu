@@ -1,23 +1,5 @@
 /* The kernels that read a matrix: to check it, and to put its values into segments. */
-#include "ranksum/values.cuh"
-
-#include <headrace/device/vector.h>
-
-constexpr uint32_t NO_BIN = UINT32_MAX;
-
-/* Each element is read once, and should not push the segments' counters out of the cache. */
-template <typename T>
-HR_DEVICE T load_once(const void *items, int64_t index) {
-    return hr_item_load(static_cast<const T *>(items) + index, HR_CACHE_STREAMING);
-}
-
-HR_DEVICE uint64_t load_bits(const hr_walk &walk, int64_t element) {
-    const void *values = walk.matrix.values;
-    return walk.format.bytes == 4   ? load_once<uint32_t>(values, element)
-           : walk.format.bytes == 8 ? load_once<uint64_t>(values, element)
-           : walk.format.bytes == 2 ? load_once<uint16_t>(values, element)
-                                    : load_once<uint8_t>(values, element);
-}
+#include "ranksum/entries.cuh"
 
 HR_DEVICE uint64_t add_bits(const hr_key_format &format, uint64_t a, uint64_t b) {
     if (!format.is_float) {
@@ -27,10 +9,6 @@ HR_DEVICE uint64_t add_bits(const hr_key_format &format, uint64_t a, uint64_t b)
                ? __float_as_uint(__uint_as_float(uint32_t(a)) + __uint_as_float(uint32_t(b)))
                : __double_as_longlong(__longlong_as_double(int64_t(a)) +
                                       __longlong_as_double(int64_t(b)));
-}
-
-HR_DEVICE uint32_t bin_of(double value, uint32_t bins) {
-    return value >= 0 && value < bins && value == uint32_t(value) ? uint32_t(value) : NO_BIN;
 }
 
 /* This thread takes every `step`th entry of the line, from the `first`th on. */
@@ -120,20 +98,6 @@ HR_DEVICE void bucket_value(const hr_bucket_params &params, uint32_t gene, uint3
     }
 }
 
-/* The first of the sorted entries whose index is `wanted` or more. */
-HR_DEVICE uint64_t find_index(const hr_cells &matrix, uint64_t begin, uint64_t end,
-                              uint32_t wanted) {
-    while (begin < end) {
-        const uint64_t middle = begin + (end - begin) / 2;
-        if (hr_index_at(&matrix, middle) < wanted) {
-            begin = middle + 1;
-        } else {
-            end = middle;
-        }
-    }
-    return begin;
-}
-
 /* Calls visit(index, bits) for the share's values whose indices are from `low` up to `high`. */
 template <typename Visit>
 HR_DEVICE void walk_sparse(const hr_bucket_params &params, line_share share, uint32_t low,
@@ -145,9 +109,7 @@ HR_DEVICE void walk_sparse(const hr_bucket_params &params, line_share share, uin
     begin = low > 0 ? find_index(matrix, begin, end, low) : begin;
     end = high < hr_line_extent(&matrix) ? find_index(matrix, begin, end, high) : end;
     for (uint64_t entry = begin + share.first; entry < end; entry += share.step) {
-        const uint32_t index = hr_index_bytes(&matrix) == sizeof(uint32_t)
-                                   ? load_once<uint32_t>(matrix.indices, int64_t(entry))
-                                   : load_once<uint64_t>(matrix.indices, int64_t(entry));
+        const uint32_t index = load_index(matrix, entry);
         uint64_t bits = load_bits(walk, int64_t(entry));
         if (params.may_repeat) {
             if (entry > begin && hr_index_at(&matrix, entry - 1) == index) {

@@ -1,139 +1,5 @@
-/* The kernels that go from sorted segments to results. All that threads share is added as
- * integers, so nothing depends on the order in which they run. */
-#include "cuda/warp.cuh"
-#include "ranksum/values.cuh"
-
-HR_DEVICE void add_ties(hr_tie_sum &sum, hr_u128 term) {
-    sum.high += uint64_t(term >> 32);
-    sum.low += uint32_t(term);
-}
-
-HR_DEVICE hr_u128 ties_of(const hr_tie_sum &sum) {
-    return (hr_u128{sum.high} << 32) + sum.low;
-}
-
-template <typename Integer>
-HR_DEVICE void add_for_warp(Integer *total, Integer term) {
-#pragma unroll
-    for (uint32_t distance = HR_WARP / 2; distance > 0; distance /= 2) {
-        term += __shfl_down_sync(HR_ALL_LANES, term, distance);
-    }
-    if (hr_lane_index() == 0) {
-        add_atomically(total, term);
-    }
-}
-
-/* How many of the sorted keys before `index` equal that one. Most runs are short. */
-template <typename Key>
-HR_DEVICE uint32_t equal_before(const Key *keys, uint32_t index) {
-    const Key key = keys[index];
-    uint32_t equal = 0;
-    uint32_t step = 1;
-    for (; step <= index - equal && keys[index - equal - step] == key; step *= 2) {
-        equal += step;
-    }
-    for (step /= 2; step > 0; step /= 2) {
-        equal += step <= index - equal && keys[index - equal - step] == key ? step : 0;
-    }
-    return equal;
-}
-
-template <typename Key>
-HR_DEVICE uint32_t distinct_at_least(const Key *keys, uint32_t count) {
-    return count == 0 ? 0 : 1 + (keys[0] != keys[count - 1]);
-}
-
-HR_DEVICE bool has_reference(const hr_compare_params &params) {
-    return params.design.reference != HR_NO_CLASS;
-}
-
-/* Baselines */
-
-template <typename Key>
-HR_DEVICE uint32_t keys_below(const hr_key_format &format, const Key *keys, uint32_t count,
-                              double value) {
-    uint32_t low = 0;
-    while (low < count) {
-        const uint32_t middle = low + (count - low) / 2;
-        if (value_of_key(format, keys[middle]) < value) {
-            low = middle + 1;
-        } else {
-            count = middle;
-        }
-    }
-    return low;
-}
-
-/* By one warp, a lane for each bin. `binned` is 0 for the zeros, which are what is left over. */
-template <typename Key>
-HR_DEVICE void describe_bins(const hr_compare_params &params, const Key *keys, uint32_t key_count,
-                             uint32_t binned, hr_baseline &baseline, hr_tie_sum &ties) {
-    const hr_design &design = params.design;
-    const uint32_t bin = hr_lane_index();
-    const uint32_t cells =
-        has_reference(params) ? hr_class_size(&design, design.reference) : design.members;
-    const uint32_t counted = __shfl_sync(HR_ALL_LANES, hr_warp_inclusive_sum(binned), HR_WARP - 1);
-    const uint32_t equal = bin == 0 ? cells - key_count - counted : binned;
-    const uint32_t below = hr_warp_inclusive_sum(equal) - equal;
-    const uint32_t used_bins = __popc(__ballot_sync(HR_ALL_LANES, equal != 0));
-    if (bin <= HR_COUNT_BINS) {
-        baseline.binned_below[bin] = below;
-    }
-    if (bin < params.buckets.bins) {
-        baseline.twice_rank[bin] =
-            2 * (below + keys_below(params.format, keys, key_count, bin)) + equal;
-        add_ties(ties, hr_ties_of_run(equal));
-    }
-    if (bin == 0) {
-        baseline.is_uniform = used_bins + distinct_at_least(keys, key_count) <= 1;
-    }
-}
-
-/* A block for each gene. The baselines start from zero. */
-template <typename Key>
-HR_DEVICE void describe_baseline(const hr_compare_params &params) {
-    __shared__ uint32_t binned[HR_WARP];
-    const hr_buckets &buckets = params.buckets;
-    const uint32_t classes = has_reference(params) ? 1 : params.design.classes;
-    const uint32_t segment =
-        blockIdx.x * params.design.classes + (has_reference(params) ? params.design.reference : 0);
-    const uint32_t first_key = buckets.starts[segment];
-    const uint32_t key_count = buckets.starts[segment + classes] - first_key;
-    const Key *keys = static_cast<const Key *>(params.baseline_keys) + first_key;
-    if (threadIdx.x < HR_WARP) {
-        binned[threadIdx.x] = 0;
-    }
-    __syncthreads();
-    if (buckets.bins > 1) {
-        const uint32_t *counts = buckets.bin_counts + uint64_t{segment} * HR_COUNT_BINS;
-        uint32_t count = 0;
-        for (uint64_t i = threadIdx.x; i < uint64_t{classes} * HR_COUNT_BINS; i += blockDim.x) {
-            count += counts[i];
-        }
-        atomicAdd(&binned[threadIdx.x % HR_COUNT_BINS], count);
-    }
-    __syncthreads();
-    hr_baseline &baseline = params.baselines[blockIdx.x];
-    hr_tie_sum ties = {};
-    if (threadIdx.x < HR_WARP) {
-        describe_bins(params, keys, key_count, binned[threadIdx.x], baseline, ties);
-    }
-    if (threadIdx.x == 0) {
-        baseline.first_key = first_key;
-        baseline.key_count = key_count;
-    }
-    if (params.rules.corrects_ties) {
-        for (uint32_t i = threadIdx.x; i < key_count; i += blockDim.x) {
-            if (i + 1 == key_count || keys[i + 1] != keys[i]) {
-                add_ties(ties, hr_ties_of_run(equal_before(keys, i) + 1));
-            }
-        }
-        add_for_warp(&baseline.ties.high, ties.high);
-        add_for_warp(&baseline.ties.low, ties.low);
-    }
-}
-
-/* Segments */
+/* Ranks each segment's values in their baseline, and adds them up. */
+#include "ranksum/compare.cuh"
 
 struct tally {
     uint64_t twice_ranks;
@@ -163,19 +29,22 @@ HR_DEVICE segment_view<Key> view_segment(const hr_compare_params &params, uint32
             0};
 }
 
-struct equal_range {
+struct key_range {
     uint32_t below;
     uint32_t not_above;
 };
 
-/* Without a branch, so that the two searches overlap and a warp stays together. */
+/* Where the baseline's keys from `least` to `greatest` lie, which is known to be `within`. Without
+ * a branch, so that the two searches overlap and a warp stays together. */
 template <typename Key>
-HR_DEVICE equal_range search(const Key *keys, uint32_t count, Key key) {
-    equal_range range = {0, 0};
-    while (count > 0) {
+HR_DEVICE key_range search(const hr_compare_params &params, const hr_baseline &baseline,
+                           key_range within, Key least, Key greatest) {
+    const Key *keys = static_cast<const Key *>(params.baseline_keys) + baseline.first_key;
+    key_range range = {within.below, within.below};
+    for (uint32_t count = within.not_above - within.below; count > 0;) {
         const uint32_t step = (count + 1) / 2;
-        range.below += keys[range.below + step - 1] < key ? step : 0;
-        range.not_above += keys[range.not_above + step - 1] <= key ? step : 0;
+        range.below += keys[range.below + step - 1] < least ? step : 0;
+        range.not_above += keys[range.not_above + step - 1] <= greatest ? step : 0;
         count -= step;
     }
     return range;
@@ -183,7 +52,7 @@ HR_DEVICE equal_range search(const Key *keys, uint32_t count, Key key) {
 
 template <typename Key>
 HR_DEVICE void tally_key(const hr_compare_params &params, const segment_view<Key> &segment,
-                         uint32_t index, tally &total) {
+                         uint32_t index, key_range within, tally &total) {
     const Key key = segment.keys[index];
     const double value = value_of_key(params.format, key);
     if (segment.scale != 0) {
@@ -195,9 +64,7 @@ HR_DEVICE void tally_key(const hr_compare_params &params, const segment_view<Key
     const hr_baseline &baseline = *segment.baseline;
     const uint32_t bins = params.buckets.bins;
     const uint32_t bins_below = value < 0 ? 0 : value < bins ? uint32_t(value) + 1 : bins;
-    const equal_range range =
-        search(static_cast<const Key *>(params.baseline_keys) + baseline.first_key,
-               baseline.key_count, key);
+    const key_range range = search(params, baseline, within, key, key);
     total.twice_ranks += 2 * baseline.binned_below[bins_below] + range.below + range.not_above;
     if (params.ties != nullptr) {
         const uint64_t joined = range.not_above - range.below + equal_before(segment.keys, index);
@@ -281,7 +148,7 @@ HR_DEVICE void tally_segment(const hr_compare_params &params) {
         list_tiles(params, number, segment.key_count);
     } else {
         for (uint32_t index = 0; index < segment.key_count; index++) {
-            tally_key(params, segment, index, total);
+            tally_key(params, segment, index, {0, segment.baseline->key_count}, total);
         }
     }
     params.ranks[number] = {total.twice_ranks, expressed, distinct + (zeros != 0) <= 1};
@@ -293,6 +160,30 @@ HR_DEVICE void tally_segment(const hr_compare_params &params) {
     }
 }
 
+/* A warp takes the keys in rounds of one for each lane. Where there are enough rounds to repay it,
+ * each lane first finds the part of the baseline that one round has to search. */
+template <typename Key>
+HR_DEVICE tally tally_rounds(const hr_compare_params &params, const segment_view<Key> &segment,
+                             uint32_t first, uint32_t end) {
+    static_assert(HR_TILE_KEYS <= HR_WARP * HR_WARP);
+    constexpr uint32_t FEW_ROUNDS = 4;
+    key_range found = {0, segment.baseline->key_count};
+    if (segment.is_tested && end - first > FEW_ROUNDS * HR_WARP) {
+        const uint32_t start = first + hr_lane_index() * HR_WARP;
+        found = search(params, *segment.baseline, found, segment.keys[min(start, end - 1)],
+                       segment.keys[min(start + HR_WARP, end) - 1]);
+    }
+    tally total = {};
+    for (uint32_t round = 0; first < end; round++, first += HR_WARP) {
+        const key_range within = {__shfl_sync(HR_ALL_LANES, found.below, round),
+                                  __shfl_sync(HR_ALL_LANES, found.not_above, round)};
+        if (first + hr_lane_index() < end) {
+            tally_key(params, segment, first + hr_lane_index(), within, total);
+        }
+    }
+    return total;
+}
+
 template <typename Key>
 HR_DEVICE void tally_tiles(const hr_compare_params &params) {
     const uint32_t tile_count = *params.tile_count;
@@ -301,11 +192,8 @@ HR_DEVICE void tally_tiles(const hr_compare_params &params) {
         segment_view<Key> segment = view_segment<Key>(params, tile.segment);
         hr_segment_sum *sum = params.sums != nullptr ? params.sums + tile.segment : nullptr;
         segment.scale = sum != nullptr ? hr_sum_scale(sum->least, sum->greatest) : 0;
-        tally total = {};
-        const uint32_t end = min(tile.first + HR_TILE_KEYS, segment.key_count);
-        for (uint32_t index = tile.first + hr_lane_index(); index < end; index += HR_WARP) {
-            tally_key(params, segment, index, total);
-        }
+        const tally total = tally_rounds(params, segment, tile.first,
+                                         min(tile.first + HR_TILE_KEYS, segment.key_count));
         add_for_warp(&params.ranks[tile.segment].twice_ranks, total.twice_ranks);
         if (params.ties != nullptr) {
             add_for_warp(&params.ties[tile.segment].high, total.ties.high);
@@ -318,93 +206,24 @@ HR_DEVICE void tally_tiles(const hr_compare_params &params) {
     }
 }
 
+template <typename Key>
+HR_DEVICE void tally_tiles_of_any(const hr_compare_params &params) {
+    if (sizeof(Key) == sizeof(float) && is_float32(params.format)) {
+        hr_compare_params usual = params;
+        usual.format = float32_format();
+        tally_tiles<Key>(usual);
+    } else {
+        tally_tiles<Key>(params);
+    }
+}
+
 #define KEY_KERNELS(bits)                                                                          \
-    HR_KERNEL(describe_baseline_##bits, hr_compare_params, HR_BASELINE_THREADS, 2) {               \
-        describe_baseline<uint##bits##_t>(params);                                                 \
-    }                                                                                              \
     HR_KERNEL(tally_segments_##bits, hr_compare_params, HR_RANK_THREADS, 4) {                      \
         tally_segment<uint##bits##_t>(params);                                                     \
     }                                                                                              \
     HR_KERNEL(tally_tiles_##bits, hr_compare_params, HR_RANK_THREADS, 4) {                         \
-        tally_tiles<uint##bits##_t>(params);                                                       \
+        tally_tiles_of_any<uint##bits##_t>(params);                                                \
     }
 
 KEY_KERNELS(32)
 KEY_KERNELS(64)
-
-/* Results */
-
-HR_DEVICE double sum_of(const hr_compare_params &params, uint32_t segment) {
-    if (params.sums == nullptr) {
-        return 0;
-    }
-    const hr_segment_sum sum = params.sums[segment];
-    return hr_sum_value(sum.sum, sum.least, sum.greatest);
-}
-
-/* A thread for each gene, in the order that hr_side_of asks for. */
-HR_KERNEL(sum_rests, hr_compare_params, HR_REST_THREADS, 1) {
-    if (thread_number() >= params.buckets.genes) {
-        return;
-    }
-    const uint32_t first = thread_number() * params.design.classes;
-    const uint32_t end = first + params.design.classes;
-    double sum = 0;
-    for (uint32_t segment = first; segment < end; segment++) {
-        params.rest_sums[segment] = sum;
-        sum += sum_of(params, segment);
-    }
-    sum = 0;
-    for (uint32_t segment = end; segment-- > first;) {
-        params.rest_sums[segment] += sum;
-        sum += sum_of(params, segment);
-    }
-}
-
-HR_DEVICE hr_comparison compare(const hr_compare_params &params, uint32_t gene,
-                                uint32_t own_class) {
-    const hr_design &design = params.design;
-    const hr_baseline &baseline = params.baselines[gene];
-    const uint32_t segment = gene * design.classes + own_class;
-    const hr_segment_ranks ranks = params.ranks[segment];
-    const uint32_t size = hr_class_size(&design, own_class);
-    hr_comparison tally = {};
-    tally.own = hr_side_of(&params.rules, size, ranks.expressed, sum_of(params, segment));
-    tally.twice_u = ranks.twice_ranks;
-    tally.ties = ties_of(baseline.ties) + (params.ties ? ties_of(params.ties[segment]) : 0);
-    const uint32_t baseline_zeros = baseline.binned_below[1];
-    if (has_reference(params)) {
-        const uint32_t other_size = hr_class_size(&design, design.reference);
-        tally.other = hr_side_of(&params.rules, other_size, other_size - baseline_zeros,
-                                 sum_of(params, gene * design.classes + design.reference));
-    } else {
-        tally.other = hr_side_of(&params.rules, design.members - size,
-                                 design.members - baseline_zeros - ranks.expressed,
-                                 params.rest_sums != nullptr ? params.rest_sums[segment] : 0);
-        tally.twice_u -= uint64_t{size} * size; /* the group's ranks among itself */
-    }
-    tally.is_constant = baseline.is_uniform && ranks.is_uniform &&
-                        tally.twice_u == uint64_t{size} * tally.other.size;
-    return tally;
-}
-
-/* A thread for each segment, with neighbours in a row of the tables. */
-HR_KERNEL(store_results, hr_compare_params, HR_RANK_THREADS, 2) {
-    const hr_buckets &buckets = params.buckets;
-    if (thread_number() >= uint64_t{buckets.genes} * params.design.classes) {
-        return;
-    }
-    const uint32_t own_class = uint32_t(thread_number()) / buckets.genes;
-    const uint32_t gene = uint32_t(thread_number()) % buckets.genes;
-    const uint32_t row = params.design.row_of_class[own_class];
-    if (!hr_tables_have_row(&params.tables, row)) {
-        return;
-    }
-    const uint64_t place = (row - params.tables.first_row) * params.tables.stride + gene;
-    if (buckets.has_nan[gene]) {
-        hr_store_nan(&params.tables, place);
-    } else {
-        const hr_comparison tally = compare(params, gene, own_class);
-        hr_store_results(&params.rules, &tally, &params.tables, place);
-    }
-}

@@ -12,6 +12,7 @@
 enum {
     /* A team is as large as leaves each thread this many entries, to repay finding the line. */
     THREAD_ENTRIES = 8,
+    LEAST_WAVES = 4, /* of resident threads, for a launch to fill the GPU */
     MOST_WALK_BLOCKS = 1 << 30,
     LINE_SORT_BYTES = 32 /* of each line in a sorted copy: its offset, and its place in a list */
 };
@@ -33,7 +34,7 @@ static hr_status launch_walk(const hr_call *call, const char *kernel, hr_walk *w
     const uint64_t threads = (uint64_t)walk->lines << walk->team_bits;
     const uint64_t resident = hr_work_resident_threads(call);
     walk->parts = (uint32_t)hr_min_u64(hr_divide_up(useful, HR_RANK_THREADS),
-                                       hr_divide_up(4 * resident, threads));
+                                       hr_divide_up(LEAST_WAVES * resident, threads));
     return hr_work_launch(
         call, "bucket", kernel,
         hr_min_u64(threads * walk->parts, (uint64_t)MOST_WALK_BLOCKS * HR_RANK_THREADS),
@@ -159,8 +160,38 @@ static hr_status take_sorted(const hr_call *call, hr_lines *lines, hr_walk *walk
     return sort_lines(call, lines, walk);
 }
 
+/* Passes */
+
+/* A band spends time on every gene, which is repaid once it has about an entry for each. */
+static bool suits_bands(const hr_lines *lines, const hr_design *design, uint32_t genes,
+                        uint64_t entries) {
+    const uint64_t bands = hr_first_band(design->members, design->classes, HR_PLACING_BAND_ROWS);
+    return lines->matrix.format == HR_MATRIX_CSR && lines->sorted == NULL &&
+           (double)entries * design->members > (double)(bands * genes) * design->cells;
+}
+
+/* Genes are cut into parts only if there are too few bands to fill the GPU. */
+static hr_status launch_bands(const hr_call *call, hr_bucket_params params) {
+    const bool places = params.buckets.keys != NULL;
+    const uint32_t rows = places ? HR_PLACING_BAND_ROWS : HR_COUNTING_BAND_ROWS;
+    const uint32_t block_threads = rows * HR_BAND_ROW_THREADS;
+    const uint64_t threads =
+        (uint64_t)hr_first_band(params.design.members, params.design.classes, rows) * block_threads;
+    params.walk.parts =
+        (uint32_t)hr_min_u64(hr_divide_up(params.buckets.genes, HR_BAND_WINDOW_GENES),
+                             hr_divide_up(LEAST_WAVES * hr_work_resident_threads(call), threads));
+    const char *kernel = !places                                        ? "count_bands"
+                         : params.walk.format.bytes == sizeof(uint64_t) ? "place_bands_64"
+                                                                        : "place_bands_32";
+    return hr_work_launch(call, "bands", kernel, threads * params.walk.parts, block_threads,
+                          &params);
+}
+
 hr_status hr_lines_bucket(const hr_call *call, hr_lines *lines, const hr_design *design,
                           const hr_buckets *buckets, uint64_t entries) {
+    if (suits_bands(lines, design, buckets->genes, entries)) {
+        return launch_bands(call, (hr_bucket_params){lines->walk, *design, *buckets, false});
+    }
     const bool by_gene = lines->walk.lines_are_genes;
     const uint32_t count = by_gene ? buckets->genes : lines->walk.lines;
     const uint32_t end = (by_gene ? buckets->first_gene : 0) + count;

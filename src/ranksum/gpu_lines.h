@@ -1,4 +1,4 @@
-/* Reading a matrix that is on the GPU: launches the kernels of bucket.cu. */
+/* Reading a matrix that is on the GPU: launches the kernels of bucket.cu and bands.cu. */
 #ifndef HR_RANKSUM_GPU_LINES_H
 #define HR_RANKSUM_GPU_LINES_H
 

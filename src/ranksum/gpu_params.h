@@ -1,4 +1,4 @@
-/* What the host passes to the kernels of gpu_narrow.cu, bucket.cu and compare.cu.
+/* What the host passes to the kernels of this folder.
  *
  * A piece is a range of genes, and a segment one class in one of its genes: number gene x classes +
  * class. Values from 0 to bins - 1 are only counted. All others become keys, which are put together
@@ -24,6 +24,20 @@ enum {
     HR_TILE_KEYS = 1024, /* longer ones are cut into tiles, a warp for each */
     HR_SAMPLED_VALUES = 4096
 };
+
+/* A band is up to so many rows of one class, and a block walks them side by side. */
+enum {
+    HR_BAND_ROW_THREADS = 16,
+    HR_COUNTING_BAND_ROWS = 64,
+    HR_PLACING_BAND_ROWS = 32, /* fewer, since shared memory must hold a key for each */
+    HR_BAND_WINDOW_GENES = 256 /* whose keys of 4 bytes it holds at a time */
+};
+
+/* The number of a class's first band, which takes no sum over the earlier classes. A class may be
+ * left with one number more than it has bands. */
+HR_INLINE uint32_t hr_first_band(uint32_t class_start, uint32_t own_class, uint32_t band_rows) {
+    return class_start / band_rows + own_class;
+}
 
 /* Some of a matrix's lines, each shared among `parts` teams of threads. A dense matrix's lines run
  * along its shorter stride. */

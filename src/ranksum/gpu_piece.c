@@ -8,9 +8,10 @@
 
 /* Of a piece's keys or segments, which are numbered in 32 bits. One gene has fewer than 2^31. */
 #define MOST_NUMBERED ((uint64_t)1 << 30)
-#define TILE_WAVES                                                                                 \
-    8 /* tiles differ in length, so the GPU gets more warps than it holds at once                  \
-       */
+/* Tiles differ in length. With few for each warp, in small blocks, they still run about in order,
+ * and those of a gene find its baseline in the cache. */
+#define TILE_WAVES 64
+#define TILE_BLOCK_THREADS 64
 
 typedef struct key_kernels {
     const char *baseline;
@@ -31,6 +32,7 @@ typedef struct ranking {
     uint64_t key_count;
     size_t zero_bytes;     /* at the start of the tables */
     uint32_t *gene_starts; /* of each gene's keys; only against the rest */
+    void *spare_keys;      /* for the sorts, or NULL */
 } ranking;
 
 static ranking plan_ranking(const hr_gpu_piece *piece) {
@@ -96,13 +98,28 @@ static uint64_t most_tiles(const ranking *self) {
            self->key_count / HR_TILE_KEYS;
 }
 
+/* NULL if too little is left. */
+static void *take_from(hr_gpu_block *block, uint64_t bytes) {
+    if (block->memory == NULL || bytes > block->bytes) {
+        return NULL;
+    }
+    block->memory += bytes;
+    block->bytes -= bytes;
+    return block->memory - bytes;
+}
+
 static size_t lay_out_keys(ranking *self, char *memory) {
     hr_compare_params *params = &self->params;
     const uint64_t bytes = self->key_count * self->key_bytes;
     size_t used = 0;
     params->buckets.keys = hr_sort_carve(memory, &used, bytes);
-    params->baseline_keys =
-        is_against_rest(self) ? hr_sort_carve(memory, &used, bytes) : params->buckets.keys;
+    hr_gpu_block spent = self->piece->spent;
+    self->spare_keys = take_from(&spent, bytes);
+    params->baseline_keys = params->buckets.keys;
+    if (is_against_rest(self)) {
+        const void *reused = take_from(&spent, bytes);
+        params->baseline_keys = reused != NULL ? reused : hr_sort_carve(memory, &used, bytes);
+    }
     params->tiles = hr_sort_carve(memory, &used, most_tiles(self) * sizeof(hr_key_tile));
     return used;
 }
@@ -143,7 +160,8 @@ static hr_status sort_keys(const hr_call *call, const ranking *self, const void 
                              .count = self->key_count,
                              .keys = self->params.buckets.keys,
                              .sorted_keys = (void *)to,
-                             .segments = {starts, segments, HR_UINT32, false}};
+                             .segments = {starts, segments, HR_UINT32, false},
+                             .spare_keys = self->spare_keys};
     return hr_sort_dense(call, &job);
 }
 
@@ -167,18 +185,17 @@ static hr_status queue_results(const hr_call *call, const ranking *self) {
     }
     const key_kernels *kernels = &kernels_by_width[self->key_bytes == sizeof(uint64_t)];
     const uint64_t resident = hr_work_resident_threads(call);
-    HR_TRY(hr_work_launch(call, "compare", kernels->baseline,
+    HR_TRY(hr_work_launch(call, "baseline", kernels->baseline,
                           (uint64_t)buckets->genes * HR_BASELINE_THREADS, HR_BASELINE_THREADS,
                           params));
     HR_TRY(hr_work_launch(call, "compare", kernels->segments, self->segments, HR_RANK_THREADS,
                           params));
     HR_TRY(hr_work_launch(call, "compare", kernels->tiles,
                           hr_min_u64(most_tiles(self) * HR_TILE_THREADS, resident * TILE_WAVES),
-                          HR_RANK_THREADS, params));
-    HR_TRY(hr_work_launch(call, "compare", "sum_rests", params->rest_sums ? buckets->genes : 0,
+                          TILE_BLOCK_THREADS, params));
+    HR_TRY(hr_work_launch(call, "store", "sum_rests", params->rest_sums ? buckets->genes : 0,
                           HR_REST_THREADS, params));
-    return hr_work_launch(call, "compare", "store_results", self->segments, HR_RANK_THREADS,
-                          params);
+    return hr_work_launch(call, "store", "store_results", self->segments, HR_RANK_THREADS, params);
 }
 
 static hr_status download_results(const hr_call *call, const ranking *self) {

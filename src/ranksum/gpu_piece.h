@@ -5,12 +5,20 @@
 #include "ranksum/gpu_lines.h"
 #include "ranksum/rank.h"
 
+typedef struct hr_gpu_block {
+    char *memory;
+    uint64_t bytes;
+} hr_gpu_block;
+
 typedef struct hr_gpu_piece {
     const hr_rank_job *job; /* its design's arrays are on the GPU */
     hr_lines *lines;
     uint32_t first_gene;
     uint32_t genes;
     uint64_t entries; /* that the matrix stores for them */
+    /* The matrix's memory, if it is a copy that no later piece reads. The sorts then work in it,
+     * since mapping as much anew takes longer than one of them. */
+    hr_gpu_block spent;
 } hr_gpu_piece;
 
 /* The most device memory that it takes; UINT64_MAX if several genes are too many to number. */

@@ -64,14 +64,16 @@ static hr_status rank_pieces(const hr_call *call, piecing *self, uint64_t room) 
     return HR_OK;
 }
 
-/* `gene_starts` is NULL unless they have been counted already. */
+/* `gene_starts` is NULL unless they have been counted already. `copy` is empty if the matrix is
+ * the caller's. */
 static hr_status rank_lines(const hr_call *call, const hr_rank_job *job, hr_lines *lines,
-                            const uint64_t *gene_starts) {
+                            const uint64_t *gene_starts, hr_gpu_block copy) {
     const hr_call quiet = hr_work_quietly(call);
     const uint64_t room = call->device_limit - lines->device_bytes;
-    piecing self = {{job, lines, 0, job->matrix.genes, hr_cells_entries(&job->matrix)},
+    piecing self = {{job, lines, 0, job->matrix.genes, hr_cells_entries(&job->matrix), {0}},
                     gene_starts};
     if (hr_gpu_piece_bytes(call, &self.piece) <= room) {
+        self.piece.spent = copy;
         return hr_gpu_piece_rank(&quiet, &self.piece);
     }
     if (gene_starts != NULL) {
@@ -90,12 +92,12 @@ static hr_status rank_lines(const hr_call *call, const hr_rank_job *job, hr_line
 }
 
 static hr_status rank_resident(const hr_call *call, const hr_rank_job *job,
-                               const uint64_t *gene_starts) {
+                               const uint64_t *gene_starts, hr_gpu_block copy) {
     const hr_call quiet = hr_work_quietly(call);
     hr_lines lines;
     hr_status status = hr_lines_open(&quiet, &job->matrix, &lines);
     if (status == HR_OK) {
-        status = rank_lines(call, job, &lines, gene_starts);
+        status = rank_lines(call, job, &lines, gene_starts, copy);
     }
     hr_lines_close(call, &lines);
     HR_TRY(status);
@@ -159,7 +161,7 @@ static hr_status rank_uploaded(const hr_call *call, const hr_rank_job *job,
                            : upload_sparse(&part, &job->matrix, &resident.matrix);
     if (status == HR_OK) {
         part = hr_call_stage(&rest, &stage, UPLOAD_SHARE, 1);
-        status = rank_resident(&part, &resident, gene_starts);
+        status = rank_resident(&part, &resident, gene_starts, (hr_gpu_block){memory, bytes});
     }
     hr_call_release(call, memory, bytes);
     return status;
@@ -281,7 +283,7 @@ hr_status hr_rank_cuda(const hr_call *whole, const hr_rank_job *job) {
     if (status == HR_OK) {
         status = job->matrix.device.kind == HR_DEVICE_CPU
                      ? rank_from_host(&call, &placed, whole->host_limit / 4 * 3)
-                     : rank_resident(&call, &placed, NULL);
+                     : rank_resident(&call, &placed, NULL, (hr_gpu_block){0});
     }
     hr_call_release(&call, memory, design_bytes);
     return hr_wait_after(&call, status);

@@ -13,6 +13,15 @@ HR_DEVICE double value_of_key(const hr_key_format &format, uint64_t key) {
                                   : double(scalar.as_uint);
 }
 
+HR_DEVICE bool is_float32(const hr_key_format &format) {
+    return format.is_float && format.bytes == sizeof(float);
+}
+
+/* As a constant, it spares the usual matrix the arithmetic for all other types. */
+HR_DEVICE hr_key_format float32_format() {
+    return {sizeof(float), true, false, uint64_t{1} << 31, 0};
+}
+
 HR_DEVICE uint64_t thread_number() {
     return uint64_t{blockIdx.x} * blockDim.x + threadIdx.x;
 }

@@ -160,7 +160,7 @@ static void expect_same_again(trial *self, const test_answer *first) {
 
 /* Cases in a row go through both comparisons, every type, and counts as well as other values. */
 static void check_case(hr_context *context, uint64_t number, int64_t cells, int64_t genes,
-                       int64_t groups) {
+                       int64_t groups, bool starts_as_host_csr) {
     static const hr_dtype dtypes[] = {HR_FLOAT32, HR_FLOAT64, HR_INT32,  HR_INT64,   HR_FLOAT32,
                                       HR_UINT16,  HR_UINT64,  HR_INT8,   HR_FLOAT32, HR_UINT32,
                                       HR_UINT8,   HR_INT16,   HR_FLOAT64};
@@ -176,7 +176,12 @@ static void check_case(hr_context *context, uint64_t number, int64_t cells, int6
     choose_cells(&self);
     choose_groups(&self, number % 2 != 0);
     choose_options(&self);
-    const test_answer first = solve(&self, test_any_storage(&self.random), TEST_ALL_TABLES, false);
+    test_storage storage = test_any_storage(&self.random);
+    if (starts_as_host_csr) {
+        storage.format = HR_MATRIX_CSR;
+        storage.is_untidy = storage.is_on_device = false;
+    }
+    const test_answer first = solve(&self, storage, TEST_ALL_TABLES, false);
     test_expect_right_answer(&self.problem, &first);
     for (int i = 0; i < (is_slow(context) ? 1 : 3); i++) {
         expect_same_again(&self, &first);
@@ -198,6 +203,7 @@ typedef struct family {
     uint64_t slow_cases; /* on the stand-in, or under compute-sanitizer */
     int64_t least[3];    /* cells, genes and groups */
     int64_t most[3];
+    bool starts_as_host_csr;
 } family;
 
 /* Each SIMD level has cases of its own. */
@@ -212,35 +218,49 @@ static void check_family(hr_context *context, family sizes) {
             const uint64_t choices = (uint64_t)(sizes.most[i] - sizes.least[i] + 1);
             size[i] = sizes.least[i] + (int64_t)test_random_below(&random, choices);
         }
-        check_case(context, number, size[0], size[1], size[2]);
+        check_case(context, number, size[0], size[1], size[2], sizes.starts_as_host_csr);
     }
 }
 
 static void next_to_nothing(hr_context *context) {
-    check_family(context, (family){130, 20, {0, 0, 1}, {5, 3, 4}});
+    check_family(context, (family){130, 20, {0, 0, 1}, {5, 3, 4}, false});
 }
 
 static void small_groups(hr_context *context) {
-    check_family(context, (family){130, 26, {10, 2, 2}, {200, 12, 9}});
+    check_family(context, (family){130, 26, {10, 2, 2}, {200, 12, 9}, false});
 }
 
 static void groups_of_thousands(hr_context *context) {
-    check_family(context, (family){14, 4, {3000, 3, 3}, {8000, 6, 12}});
+    check_family(context, (family){14, 4, {3000, 3, 3}, {8000, 6, 12}, false});
 }
 
 static void hundreds_of_groups(hr_context *context) {
-    check_family(context, (family){6, 2, {500, 2, 100}, {1200, 5, MAX_GROUPS}});
+    check_family(context, (family){6, 2, {500, 2, 100}, {1200, 5, MAX_GROUPS}, false});
 }
 
 static void thousands_of_genes(hr_context *context) {
-    check_family(context, (family){4, 1, {8, 2100, 2}, {20, 2600, 3}});
+    check_family(context, (family){4, 1, {8, 2100, 2}, {20, 2600, 3}, false});
+}
+
+/* On a GPU, classes of several bands and genes of several windows: see bands.cu. */
+static void many_rows_of_many_genes(hr_context *context) {
+    check_family(context, (family){26, 2, {330, 1100, 12}, {400, 1300, 14}, true});
+}
+
+/* On a GPU, too many keys for a block to sort, so that the uploaded copy becomes its scratch. */
+static void long_genes(hr_context *context) {
+    check_family(context, (family){26, 2, {40000, 3, 2}, {50000, 4, 3}, true});
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST_ON_EVERY_LEVEL(next_to_nothing),     TEST_ON_EVERY_LEVEL(small_groups),
-        TEST_ON_EVERY_LEVEL(groups_of_thousands), TEST_ON_EVERY_LEVEL(hundreds_of_groups),
+        TEST_ON_EVERY_LEVEL(next_to_nothing),
+        TEST_ON_EVERY_LEVEL(small_groups),
+        TEST_ON_EVERY_LEVEL(groups_of_thousands),
+        TEST_ON_EVERY_LEVEL(hundreds_of_groups),
         TEST_ON_EVERY_LEVEL(thousands_of_genes),
+        TEST_ON_GPU(many_rows_of_many_genes),
+        TEST_ON_GPU(long_genes),
     };
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);
     name_failed_case();
