@@ -19,7 +19,7 @@ typedef struct hr_sort_job {
     bool must_finish; /* since stopping would lose elements of an input that is sorted in place */
     hr_segments segments;   /* all zero for one sort of everything */
     uint64_t memory_in_use; /* the caller's own working memory, which counts towards the limit */
-    void *spare_keys;       /* on a GPU, room for `count` keys in place of new scratch; or NULL */
+    void *lent_keys;        /* on a GPU, room for `count` keys in place of new scratch; or NULL */
 } hr_sort_job;
 
 /* What hr_sort does once it has dense runs. It checks the offsets and the memory limit before it

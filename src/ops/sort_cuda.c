@@ -303,7 +303,7 @@ hr_status hr_sort_cuda(const hr_call *call, const hr_sort_job *job) {
                       .key_bytes = key_bytes,
                       .memory_in_use = job->memory_in_use,
                       .list = {.segments = job->segments, .items = job->count},
-                      .lent_keys = job->spare_keys};
+                      .lent_keys = job->lent_keys};
     plan.list.block_capacity = block_capacity(&plan);
     if (job->segments.offsets != NULL) {
         return with_scratch(&plan, sizeof plan.census + upload_bytes(&job->segments),

@@ -5,8 +5,8 @@
 
 constexpr uint32_t COUNTING_THREADS = HR_COUNTING_BAND_ROWS * HR_BAND_ROW_THREADS;
 constexpr uint32_t PLACING_THREADS = HR_PLACING_BAND_ROWS * HR_BAND_ROW_THREADS;
-constexpr uint32_t WINDOW_COUNTERS = 8192;
-constexpr uint32_t GENE_WRITERS = 8; /* threads that share the keys of one gene */
+constexpr uint32_t WINDOW_COUNTERS = 8192; /* twice as many gain under 10% */
+constexpr uint32_t GENE_WRITERS = 8;       /* of one gene's keys: a sector of 32 bytes at a time */
 constexpr uint32_t NO_GENE = UINT32_MAX;
 
 /* Genes are numbered as in the matrix. */
@@ -111,6 +111,7 @@ HR_DEVICE void count_band(const hr_bucket_params &params, uint32_t *counts) {
     for (uint32_t i = threadIdx.x; i < WINDOW_COUNTERS; i += COUNTING_THREADS) {
         counts[i] = 0;
     }
+    static_assert((HR_COUNT_BINS & (HR_COUNT_BINS - 1)) == 0);
     const uint32_t bin_bits = __ffs(buckets.bins) - 1;
     const uint32_t window_genes = WINDOW_COUNTERS >> bin_bits;
     for (uint32_t first = band.first_gene; first < band.end_gene; first += window_genes) {
@@ -136,8 +137,8 @@ HR_DEVICE void count_band(const hr_bucket_params &params, uint32_t *counts) {
 template <typename Key>
 struct key_window {
     static constexpr uint32_t GENES = HR_BAND_WINDOW_GENES * sizeof(uint32_t) / sizeof(Key);
-    Key keys[GENES]
-            [HR_PLACING_BAND_ROWS + 1]; /* one more, so that genes start in different banks */
+    /* One more than the rows, so that genes start in different banks. */
+    Key keys[GENES][HR_PLACING_BAND_ROWS + 1];
     uint32_t arriving[GENES];
     uint32_t counts[GENES]; /* what `arriving` came to */
     uint32_t places[GENES]; /* among all keys */

@@ -162,11 +162,13 @@ static hr_status take_sorted(const hr_call *call, hr_lines *lines, hr_walk *walk
 
 /* Passes */
 
-/* A band spends time on every gene, which is repaid once it has about an entry for each. */
+/* A band spends time on every gene, and a team of threads on every row. That is repaid once there
+ * is about an entry for each. */
 static bool suits_bands(const hr_lines *lines, const hr_design *design, uint32_t genes,
                         uint64_t entries) {
     const uint64_t bands = hr_first_band(design->members, design->classes, HR_PLACING_BAND_ROWS);
     return lines->matrix.format == HR_MATRIX_CSR && lines->sorted == NULL &&
+           entries >= (uint64_t)design->cells * HR_BAND_ROW_THREADS &&
            (double)entries * design->members > (double)(bands * genes) * design->cells;
 }
 

@@ -8,8 +8,9 @@
 
 /* Of a piece's keys or segments, which are numbered in 32 bits. One gene has fewer than 2^31. */
 #define MOST_NUMBERED ((uint64_t)1 << 30)
-/* Tiles differ in length. With few for each warp, in small blocks, they still run about in order,
- * and those of a gene find its baseline in the cache. */
+/* Tiles differ in length, so warps that take many drift apart, and no longer share a gene's
+ * baseline in the cache. With 8 waves of 256 threads a block, 30 groups against the rest take a
+ * third longer. */
 #define TILE_WAVES 64
 #define TILE_BLOCK_THREADS 64
 
@@ -98,7 +99,8 @@ static uint64_t most_tiles(const ranking *self) {
            self->key_count / HR_TILE_KEYS;
 }
 
-/* NULL if too little is left. */
+/* NULL if too little is left. Parts are aligned only to a key, as sorts allow: any more would spoil
+ * the exact fit of two in float32 with 32-bit indices. */
 static void *take_from(hr_gpu_block *block, uint64_t bytes) {
     if (block->memory == NULL || bytes > block->bytes) {
         return NULL;
@@ -161,7 +163,7 @@ static hr_status sort_keys(const hr_call *call, const ranking *self, const void 
                              .keys = self->params.buckets.keys,
                              .sorted_keys = (void *)to,
                              .segments = {starts, segments, HR_UINT32, false},
-                             .spare_keys = self->spare_keys};
+                             .lent_keys = self->spare_keys};
     return hr_sort_dense(call, &job);
 }
 

@@ -16,12 +16,14 @@ typedef struct hr_gpu_piece {
     uint32_t first_gene;
     uint32_t genes;
     uint64_t entries; /* that the matrix stores for them */
-    /* The matrix's memory, if it is a copy that no later piece reads. The sorts then work in it,
-     * since mapping as much anew takes longer than one of them. */
+    /* The matrix's memory, if it is a copy that no later piece reads. The sorts, which follow
+     * the last pass over it, then work there: mapping as much anew takes longer than one of them.
+     */
     hr_gpu_block spent;
 } hr_gpu_piece;
 
-/* The most device memory that it takes; UINT64_MAX if several genes are too many to number. */
+/* The most device memory that it takes, if `spent` is empty; UINT64_MAX if several genes are too
+ * many to number. */
 uint64_t hr_gpu_piece_bytes(const hr_call *call, const hr_gpu_piece *piece);
 
 /* Fills its columns of the job's tables. */

@@ -242,7 +242,12 @@ static void thousands_of_genes(hr_context *context) {
     check_family(context, (family){4, 1, {8, 2100, 2}, {20, 2600, 3}, false});
 }
 
-/* On a GPU, classes of several bands and genes of several windows: see bands.cu. */
+/* On a GPU, rows that are long enough for bands.cu. */
+static void rows_of_dozens_of_genes(hr_context *context) {
+    check_family(context, (family){130, 13, {10, 50, 1}, {150, 90, 9}, true});
+}
+
+/* The same with several windows of genes. */
 static void many_rows_of_many_genes(hr_context *context) {
     check_family(context, (family){26, 2, {330, 1100, 12}, {400, 1300, 14}, true});
 }
@@ -254,13 +259,10 @@ static void long_genes(hr_context *context) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        TEST_ON_EVERY_LEVEL(next_to_nothing),
-        TEST_ON_EVERY_LEVEL(small_groups),
-        TEST_ON_EVERY_LEVEL(groups_of_thousands),
-        TEST_ON_EVERY_LEVEL(hundreds_of_groups),
-        TEST_ON_EVERY_LEVEL(thousands_of_genes),
-        TEST_ON_GPU(many_rows_of_many_genes),
-        TEST_ON_GPU(long_genes),
+        TEST_ON_EVERY_LEVEL(next_to_nothing),     TEST_ON_EVERY_LEVEL(small_groups),
+        TEST_ON_EVERY_LEVEL(groups_of_thousands), TEST_ON_EVERY_LEVEL(hundreds_of_groups),
+        TEST_ON_EVERY_LEVEL(thousands_of_genes),  TEST_ON_GPU(rows_of_dozens_of_genes),
+        TEST_ON_GPU(many_rows_of_many_genes),     TEST_ON_GPU(long_genes),
     };
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);
     name_failed_case();

@@ -36,6 +36,11 @@ def test_copy_between_any_views_and_devices(dtype, device):
             assert_same_bits(dst.base, expected)
 
 
+def test_upload_that_is_large_enough_to_stay_in_the_cache(gpu):
+    values = np.arange(2**26 + 5, dtype="u8")[::-1]
+    assert np.array_equal(hr.copy(values, device=gpu).to_numpy(), values)
+
+
 def test_outputs_are_checked():
     x = np.arange(6.0)
     frozen = np.broadcast_to(0.0, 6)
