@@ -6,6 +6,7 @@
 
 #include <headrace/ranksum.h>
 
+#include <float.h>
 #include <math.h>
 
 #define HR_LN_2 0.69314718055994530942
@@ -146,8 +147,11 @@ HR_INLINE double hr_neg_log10_p_of(const hr_test_rules *rules, double z, double 
     return (x * x / 2 - log(hr_tails_of(rules) * ratio / HR_SQRT_2_PI)) / HR_LN_10;
 }
 
-HR_INLINE double hr_log2_level_of(const hr_test_rules *rules, const hr_side *side) {
-    return side->level == HUGE_VAL ? side->mean * rules->ln_base / HR_LN_2 : log2(side->level);
+/* Undoing the log of raw counts overflows, though the log of that is finite. */
+HR_INLINE double hr_log2_level_of(const hr_test_rules *rules, const hr_side *side, double sign) {
+    const double level = side->level * sign;
+    return level == HUGE_VAL && rules->scale == HR_SCALE_LOG ? side->mean * rules->ln_base / HR_LN_2
+                                                             : log2(level);
 }
 
 HR_INLINE double hr_fold_change_of(const hr_test_rules *rules, const hr_comparison *tally) {
@@ -157,11 +161,13 @@ HR_INLINE double hr_fold_change_of(const hr_test_rules *rules, const hr_comparis
         return 0;
     }
     const double ratio = own / other;
-    if (rules->scale == HR_SCALE_LOG && (ratio == 0 || !(fabs(ratio) < HUGE_VAL))) {
-        /* Undoing the log of raw counts overflows, though their fold change is finite. */
-        return hr_log2_level_of(rules, &tally->own) - hr_log2_level_of(rules, &tally->other);
+    if (fabs(ratio) >= DBL_MIN && fabs(ratio) <= DBL_MAX) {
+        return log2(ratio);
     }
-    return log2(ratio);
+    /* The ratio has lost some or all of its digits. */
+    const double sign = other < 0 ? -1 : 1;
+    return hr_log2_level_of(rules, &tally->own, sign) -
+           hr_log2_level_of(rules, &tally->other, sign);
 }
 
 HR_INLINE void hr_store(const hr_tables *tables, hr_output output, uint64_t place, double value) {

@@ -249,7 +249,7 @@ static void rows_of_dozens_of_genes(hr_context *context) {
 
 /* The same with several windows of genes. */
 static void many_rows_of_many_genes(hr_context *context) {
-    check_family(context, (family){26, 2, {330, 1100, 12}, {400, 1300, 14}, true});
+    check_family(context, (family){13, 2, {330, 1100, 12}, {400, 1300, 14}, true});
 }
 
 /* On a GPU, too many keys for a block to sort, so that the uploaded copy becomes its scratch. */

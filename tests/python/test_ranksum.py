@@ -228,6 +228,15 @@ def test_fold_changes_of_raw_counts_do_not_overflow(device):
     np.testing.assert_allclose(result.log2_fold_change * math.log(2), [[100], [-100]])
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("bits", [1073, 1200])
+def test_fold_changes_whose_ratio_is_beyond_a_double(device, sign, bits):
+    x = sign * np.array([[math.ldexp(3, 600 - bits)], [math.ldexp(2, 600)]])
+    result = hr.ranksum(x, [0, 1], log_base=None, pseudocount=0, device=device)
+    expected = bits - math.log2(1.5)
+    np.testing.assert_allclose(result.log2_fold_change, [[-expected], [expected]], 1e-14)
+
+
 @pytest.mark.parametrize("alternative", ["two-sided", "greater", "less"])
 def test_neg_log10_p_stays_finite(device, alternative):
     labels = np.arange(3000) % 2
