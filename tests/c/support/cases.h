@@ -88,7 +88,7 @@ void test_array_expect(const test_array *array, const void *expected);
 void test_array_free(test_array *array);
 
 /* Skips the test, saying why, unless the context is on a real GPU with `bytes` to spare. For tests
- * past 2^32 items. $HEADRACE_SKIP_HUGE also skips them, for runs under compute-sanitizer. */
+ * of gigabytes. $HEADRACE_SKIP_HUGE also skips them, for runs under compute-sanitizer. */
 void test_need_real_gpu(hr_context *context, uint64_t bytes);
 
 #endif
